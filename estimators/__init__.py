@@ -1,0 +1,1 @@
+"""Density-ratio estimation and kernel Bayes methods."""

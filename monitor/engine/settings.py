@@ -1,0 +1,45 @@
+"""Detector settings: the `detector` section of the config, and the arguments of `Monitor`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from monitor.durations import parse_duration
+from monitor.errors import UserError
+
+MAX_CHANNELS = 1000
+MAX_REFERENCE = 100_000
+
+
+class ChannelSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """What matters about one channel, in its own units."""
+
+    context: bool = False
+    direction: Literal["both", "up", "down"] = "both"
+    min_change: Annotated[float, Meta(ge=0)] | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise UserError(f"low ({self.low:g}) must be below high ({self.high:g})")
+
+
+class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """How every key of one kind of equipment is judged."""
+
+    reference: Annotated[int, Meta(ge=50, le=MAX_REFERENCE)] = 1000
+    false_alarm_every: Annotated[int, Meta(ge=100)] | str = 100_000
+    min_shift: Annotated[float, Meta(ge=0, le=100)] = 1.0
+    ulsif: bool = True
+    kliep: bool = True
+    novelty: bool = True
+    retune: bool = True
+    per_channel: dict[str, ChannelSettings] = {}
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.false_alarm_every, str):
+            parse_duration(self.false_alarm_every)
+        if not (self.ulsif or self.kliep or self.novelty):
+            raise UserError("ulsif, kliep and novelty are all off. Switch at least one of them on")
