@@ -1,0 +1,67 @@
+"""Low-rank features F with F Fᵀ ≈ the Gaussian Gram matrix, in O(n·rank²) time and O(n·rank) memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from estimators.kernels import gaussian_kernel
+from estimators.validation import Floats, check_count
+
+MAX_RANK = 300
+PIVOTS_PER_ROUND = 32
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """The Nyström extension of a factorisation: it gives the features of any point."""
+
+    pivots: Floats
+    bandwidth: float
+    triangle: Floats
+
+    def __call__(self, X: Floats) -> Floats:
+        return self.from_kernel(gaussian_kernel(X, self.pivots, self.bandwidth))
+
+    def embed(self, X: Floats, weights: Floats) -> Floats:
+        """Return `weights @ self(X)`, without the cost of each point's features."""
+        return self.from_kernel(weights @ gaussian_kernel(X, self.pivots, self.bandwidth))
+
+    def from_kernel(self, values: Floats) -> Floats:
+        features: Floats = solve_triangular(self.triangle, values.T, lower=True, check_finite=False).T
+        return features
+
+
+def pivoted_cholesky(
+    X: Floats, bandwidth: float, max_rank: int | None = MAX_RANK, tolerance: float = 1e-8
+) -> tuple[Floats, FeatureMap]:
+    """Return the (n, rank) features of X, and the map that extends them to new points.
+
+    The rank grows, up to `max_rank`, until every entry of the Gram matrix is within `tolerance`; so the
+    factorisation is exact for ``max_rank=None`` and for small samples. Pivots are drawn in proportion to
+    the error left at each point, as always taking the worst point spends a limited rank on outliers. The
+    draws are the same in every call.
+
+    Reference: Chen, Epperly, Tropp and Webber, "Randomly pivoted Cholesky", 2022.
+    """
+    if max_rank is not None:
+        check_count(max_rank, "max_rank")
+    limit = min(len(X), max_rank or len(X))
+    rng = np.random.default_rng(0)
+    columns = np.empty((limit, len(X)))
+    error = np.ones(len(X))
+    pivots: list[int] = []
+    while (rank := len(pivots)) < limit and error.max() > tolerance:
+        odds = np.where(error > tolerance, error, 0)
+        drawn = np.unique(rng.choice(len(X), min(PIVOTS_PER_ROUND, limit - rank), p=odds / odds.sum()))
+        residual = gaussian_kernel(X[drawn], X, bandwidth) - columns[:rank, drawn].T @ columns[:rank]
+        # A draw that the others nearly explain would waste rank and spoil the conditioning.
+        residual[np.arange(len(drawn)), drawn] = error[drawn]
+        factor, order, kept, _ = lapack.dpstrf(residual[:, drawn], tol=0.05 * error[drawn].max(), lower=True)
+        order = order[:kept] - 1
+        block = solve_triangular(factor[:kept, :kept], residual[order], lower=True, check_finite=False)
+        columns[rank : rank + kept] = block
+        error -= np.einsum("ij,ij->j", block, block)
+        pivots.extend(drawn[order])
+    features = np.ascontiguousarray(columns[: len(pivots)].T)
+    return features, FeatureMap(X[pivots], bandwidth, np.tril(features[pivots]))
