@@ -1,0 +1,76 @@
+"""Reads a config file."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from monitor.config.schema import Config
+from monitor.errors import UserError
+from monitor.validation import convert
+
+MAX_BYTES = 1 << 20
+_MAX_DEPTH = 30
+_MAX_VALUES = 200_000
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses what YAML would accept in silence or at great cost: a repeated setting, and runaway nesting."""
+
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._sizes: dict[int, int] = {}
+        self._depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._depth += 1
+        if self._depth > _MAX_DEPTH:
+            raise UserError(f"Settings are nested more than {_MAX_DEPTH} deep.")
+        node: Any = super().compose_node(parent, index)
+        self._depth -= 1
+        if isinstance(node, yaml.CollectionNode) and id(node) not in self._sizes:
+            pairs = isinstance(node, yaml.MappingNode)
+            children = [child for pair in node.value for child in pair] if pairs else node.value
+            self._sizes[id(node)] = 1 + sum(self._sizes.get(id(child), 1) for child in children)
+            if self._sizes[id(node)] > _MAX_VALUES:
+                raise UserError(f"It holds more than {_MAX_VALUES:,} values once its aliases are expanded.")
+            if pairs:
+                _refuse_repeats(node)
+        return node
+
+
+def _refuse_repeats(mapping: yaml.CollectionNode) -> None:
+    seen: set[Hashable] = set()
+    for name, _ in mapping.value:
+        if isinstance(name, yaml.ScalarNode):
+            if name.value in seen:
+                raise UserError(f"{name.value} is set again on line {name.start_mark.line + 1}. Keep one.")
+            seen.add(name.value)
+
+
+def load_config(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            return parse_config(file.read(MAX_BYTES + 1))
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def parse_config(text: bytes) -> Config:
+    if len(text) > MAX_BYTES:
+        raise UserError("It is larger than 1 MB. Is it a config file?")
+    try:
+        data = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        # YAML's own message quotes the line, which may hold a password.
+        mark = error.problem_mark
+        where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
+        raise UserError(f"It is not valid YAML{where}: {error.problem}.") from None
+    except UserError:
+        raise
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        raise UserError(f"It is not valid YAML: {str(error).splitlines()[0]}.") from None
+    return convert({} if data is None else data, Config)

@@ -1,0 +1,1 @@
+"""Events from CSV, JSON Lines, Parquet and Excel files."""

@@ -1,0 +1,1 @@
+"""The loop that `demo`, `replay` and `run` share: source, engine, sinks, state."""

@@ -1,0 +1,152 @@
+"""Every key that this process watches, over all kinds of equipment."""
+
+import logging
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
+
+from monitor.engine.alerts import Alert
+from monitor.engine.monitor import Monitor
+from monitor.engine.results import Verdicts
+from monitor.errors import StateError, UserError
+from monitor.pipeline.rejections import Rejections
+from monitor.pipeline.source import Batch
+from monitor.pipeline.state import KeyId, KeyState
+
+log = logging.getLogger(__name__)
+
+_RECORD_VERSION = 1
+
+
+class _Record(msgspec.Struct):
+    """A key's saved state: the engine's, and what is kept outside the engine."""
+
+    version: int
+    engine: bytes
+    silence: Alert | None = None
+
+
+class Fleet:
+    """One `Monitor` for each kind of equipment, and a note of which keys have changed since they were saved.
+
+    Only the loop's thread changes it. Other threads hold `lock` while they read.
+    Events of keys beyond `max_keys` are counted in `rejections`; without one they are an error.
+    """
+
+    def __init__(
+        self, monitors: Mapping[str, Monitor], max_keys: int, rejections: Rejections | None = None
+    ) -> None:
+        self.monitors = monitors
+        self.lock = threading.Lock()
+        self.silences: dict[KeyId, Alert] = {}
+        self._max_keys = max_keys
+        self._rejections = rejections
+        self._unsaved: dict[str, set[str]] = {equipment: set() for equipment in monitors}
+
+    def __len__(self) -> int:
+        return sum(map(len, self.monitors.values()))
+
+    def update(self, batch: Batch) -> tuple[Batch, Verdicts]:
+        """Return the events that were admitted, and their verdicts."""
+        keys = batch.keys.unique().to_list()
+        if len(self) + len(keys) > self._max_keys:
+            batch = self._admit(batch)
+            keys = batch.keys.unique().to_list()
+        self._unsaved[batch.equipment].update(keys)
+        with self.lock:
+            verdicts = self.monitors[batch.equipment].update(
+                batch.values, batch.keys, batch.times, batch.modes
+            )
+        return batch, verdicts
+
+    def _admit(self, batch: Batch) -> Batch:
+        monitor = self.monitors[batch.equipment]
+        new = [key for key in batch.keys.unique(maintain_order=True).to_list() if key not in monitor]
+        refused = new[max(0, self._max_keys - len(self)) :]
+        if not refused:
+            return batch
+        problem = (
+            f"Key {refused[0]!r} is past the limit of {self._max_keys:,} keys. "
+            "Check that the key names a machine, or raise keys.limit in the config."
+        )
+        if self._rejections is None:
+            raise UserError(problem)
+        admitted = batch.filter(~batch.keys.is_in(refused).to_numpy())
+        self._rejections.add("too_many_keys", problem, len(batch) - len(admitted))
+        return admitted
+
+    def open_alerts(self) -> list[Alert]:
+        opened = [alert for monitor in self.monitors.values() for alert in monitor.open_alerts()]
+        return [*opened, *self.silences.values()]
+
+    def set_silence(self, key_id: KeyId, alert: Alert | None) -> None:
+        with self.lock:
+            if alert is None:
+                del self.silences[key_id]
+            else:
+                self.silences[key_id] = alert
+        self._unsaved[key_id.equipment].add(key_id.key)
+
+    def expire(self, key_id: KeyId) -> list[Alert]:
+        """Forget a key here and in the store. Return the alerts that close what the engine had open."""
+        self._unsaved[key_id.equipment].add(key_id.key)
+        return self._drop(key_id)
+
+    def release(self, key_ids: Iterable[KeyId]) -> None:
+        """Forget keys that another worker now owns. Their saved state and their incidents stand."""
+        for key_id in key_ids:
+            self._unsaved[key_id.equipment].discard(key_id.key)
+            self._drop(key_id)
+
+    def _drop(self, key_id: KeyId) -> list[Alert]:
+        monitor = self.monitors[key_id.equipment]
+        with self.lock:
+            self.silences.pop(key_id, None)
+            return monitor.drop_key(key_id.key) if key_id.key in monitor else []
+
+    def unsaved(self) -> Iterator[KeyState]:
+        """Yield the state of each key that has changed since `mark_saved`."""
+        for equipment, keys in self._unsaved.items():
+            monitor = self.monitors[equipment]
+            for key in keys:
+                blob = None
+                if key in monitor:
+                    silence = self.silences.get(KeyId(equipment, key))
+                    blob = msgspec.msgpack.encode(_Record(_RECORD_VERSION, monitor.export_key(key), silence))
+                yield KeyState(equipment, key, blob)
+
+    def mark_saved(self) -> None:
+        for keys in self._unsaved.values():
+            keys.clear()
+
+    def restore(self, states: Iterable[KeyState]) -> list[Alert]:
+        """Load saved keys. Return the alerts that close the incidents of keys that must learn again."""
+        alerts = []
+        for equipment, key, blob in states:
+            if blob is None or equipment not in self.monitors:
+                continue
+            try:
+                record = _decode(blob)
+                with self.lock:
+                    restored = self.monitors[equipment].import_key(key, record.engine)
+                    if record.silence:
+                        self.silences[KeyId(equipment, key)] = record.silence
+            except StateError as error:
+                log.error("Key %r must learn again: %s", key, error)
+                continue
+            if restored.relearn_reason:
+                log.warning("Key %r must learn again: %s", key, restored.relearn_reason)
+                self._unsaved[equipment].add(key)
+            alerts += restored.alerts
+        return alerts
+
+
+def _decode(blob: bytes) -> _Record:
+    try:
+        record = msgspec.msgpack.decode(blob, type=_Record)
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise StateError(f"its saved state is damaged ({error})") from None
+    if record.version > _RECORD_VERSION:
+        raise StateError("its state was saved by a later version of ratiowatch")
+    return record

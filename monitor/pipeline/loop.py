@@ -1,0 +1,104 @@
+"""The one loop behind `demo`, `replay` and `run`."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Generic
+
+from monitor.engine.alerts import Alert
+from monitor.engine.results import Verdicts
+from monitor.pipeline.fleet import Fleet
+from monitor.pipeline.source import Batch, Position, Source
+from monitor.pipeline.state import StateStore
+from monitor.pipeline.watchdog import Watchdog
+from monitor.sinks.base import Sinks
+
+Observer = Callable[[Batch, Verdicts], None]
+
+_POLL_S = 0.1
+_WATCH_EVERY_S = 1.0
+
+
+class Loop(Generic[Position]):
+    """Moves events from a source through the engine to the sinks, and checkpoints."""
+
+    def __init__(
+        self,
+        source: Source[Position],
+        fleet: Fleet,
+        sinks: Sinks,
+        *,
+        store: StateStore[Position] | None = None,
+        checkpoint_every_s: float = 30.0,
+        watchdog: Watchdog | None = None,
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        self.source = source
+        self.fleet = fleet
+        self.sinks = sinks
+        self._store = store
+        self._checkpoint_every_s = checkpoint_every_s
+        self._watchdog = watchdog
+        self._observers = observers
+        self._stopping = False
+        self._checkpointed = self._watched = time.monotonic()
+
+        self.events = dict.fromkeys(fleet.monitors, 0)
+        self.alerts: Counter[tuple[str, str]] = Counter()
+        """Alerts sent, by kind and status."""
+        self.checkpoint_time: float | None = None
+        self.polled: float | None = None
+        """The monotonic time of the latest poll."""
+
+    def run(self) -> None:
+        """Run until the source ends or `stop` is called, then checkpoint.
+
+        An error leaves the last checkpoint as it was, since the batch in hand may be half applied.
+        """
+        try:
+            while not self._stopping and self.step():
+                pass
+        finally:
+            self.sinks.close()
+        self.checkpoint()
+
+    def stop(self) -> None:
+        """Finish the batch in hand, then stop. Safe in a signal handler and from another thread."""
+        self._stopping = True
+
+    def step(self) -> bool:
+        """Poll once and do what is due. Return False once the source has ended."""
+        batches = self.source.poll(_POLL_S)
+        self.polled = time.monotonic()
+        for batch in batches or ():
+            self.process(batch)
+        now = time.monotonic()
+        if self._watchdog and now - self._watched >= _WATCH_EVERY_S:
+            # One interval at most: time spent frozen or busy is not time spent listening.
+            self.emit(self._watchdog.check(_WATCH_EVERY_S if self.source.caught_up else 0.0))
+            self._watched = now
+        if now - self._checkpointed >= self._checkpoint_every_s:
+            self.checkpoint()
+        return batches is not None
+
+    def process(self, batch: Batch) -> None:
+        admitted, verdicts = self.fleet.update(batch)
+        self.events[batch.equipment] += len(admitted)
+        self.emit(verdicts.alerts)
+        for observe in self._observers:
+            observe(admitted, verdicts)
+
+    def emit(self, alerts: Sequence[Alert]) -> None:
+        self.sinks.send(alerts)
+        self.alerts.update((alert.kind, alert.status) for alert in alerts)
+
+    def checkpoint(self) -> None:
+        """Commit alerts, then state, then offsets, so that a crash repeats work and loses none."""
+        backlog = self.sinks.flush()
+        if self._store is not None:
+            position = self.source.position()
+            self._store.save(self.fleet.unsaved(), position, backlog)
+            self.fleet.mark_saved()
+            self.source.commit(position)
+            self.checkpoint_time = time.time()
+        self._checkpointed = time.monotonic()

@@ -1,0 +1,1 @@
+"""What a replay writes besides alerts: its summary and its scores."""
