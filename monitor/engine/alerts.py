@@ -1,12 +1,16 @@
 """The alert, as every sink writes it."""
 
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
 from typing import Literal
 
 from msgspec import Struct
 
 Status = Literal["firing", "resolved", "accepted"]
 Severity = Literal["info", "warning", "critical"]
-Kind = Literal["change", "spike", "stuck", "missing", "limit", "silent", "drift", "unsteady_reference"]
+Kind = Literal[
+    "change", "spike", "stuck", "missing", "limit", "silent", "drift", "unsteady_reference", "second_opinion"
+]
 
 
 class ChannelShare(Struct, frozen=True):
@@ -37,3 +41,13 @@ class Alert(Struct, frozen=True, kw_only=True):
     score: float
     summary: str
     channels: list[ChannelShare]
+
+
+def alert_id(key: str, kind: str, discriminator: object) -> str:
+    """An id that depends on nothing but its arguments, so that a replay repeats it."""
+    return blake2b(repr((key, kind, discriminator)).encode(), digest_size=8).hexdigest()
+
+
+def rfc3339(epoch_microseconds: int) -> str:
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(epoch_microseconds))
+    return moment.isoformat().replace("+00:00", "Z")

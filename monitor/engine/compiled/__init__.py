@@ -1,0 +1,1 @@
+"""The hot loops, compiled by numba and cached on disk."""

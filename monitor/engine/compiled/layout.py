@@ -1,0 +1,203 @@
+"""The state, as NumPy records. Fixed offsets let the compiler run eight views in one instruction.
+
+A view is one scalar stream that the detectors watch: a channel (less its cycle and what its context
+explains), or a channel less what its closest relatives predict.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Record: TypeAlias = Any
+Table: TypeAlias = NDArray[Any]
+
+LANES = 8
+SOURCES = 4  # channels that may explain one view
+MEMORY = 6  # three lags and three moving averages
+RATIOS = 7  # KLIEP's basis
+RATES = 2
+FEATURES = 9  # uLSIF's basis
+BLOCK = 8  # events between uLSIF scores
+BLOCKS = 16
+WINDOWS = (2, 6, BLOCKS)  # in blocks
+EXTREMES = 8
+PHASES = 512
+RECENT_TIMES = 256
+NO_TIME = np.iinfo(np.int64).min  # NaT
+
+# Reasons for the stream loop to hand a key back to Python.
+REFIT, TROUBLE, QUALITY, REVIEW, MODE = 1, 2, 4, 8, 16
+# What `trouble` holds.
+CHANGED, OUT_OF_LIMITS = 1, 2
+
+
+def _record(fields: list[tuple[Any, ...]]) -> np.dtype[Any]:
+    return np.dtype(fields, align=True)
+
+
+def _lanes(name: str, *shape: int, kind: str = "f4") -> tuple[Any, ...]:
+    return (name, kind, (*shape, LANES))
+
+
+POLICY = _record(
+    [
+        ("ulsif", "f4"),
+        ("kliep", "f4"),
+        ("novelty", "f4"),
+        ("t", "f4", (64,)),
+    ]
+)
+
+RULE = _record(
+    [
+        ("low", "f8"),
+        ("high", "f8"),
+        ("context", "?"),
+        ("direction", "f4"),
+        ("min_change", "f4"),
+        ("min_shift", "f4"),
+        ("tolerance", "f4", (RATIOS,)),
+    ]
+)
+
+# Fields that belong to one operating mode, and are set aside with it.
+KEY_MODE_FIELDS = [
+    ("rows", "i8"),
+    ("refit_at", "i8"),
+    ("fitted_rows", "i8"),
+    ("survey_at", "i8"),
+]
+KEY = _record(
+    [
+        ("events", "i8"),
+        ("tick", "i8"),
+        ("last_time", "i8"),
+        ("out_of_order", "i8"),
+        ("review_at", "i8"),
+        ("mode", "i8"),
+        ("interval", "f8"),
+        ("budget", "f8"),
+        ("change_score", "f4"),
+        ("novelty_score", "f4"),
+        ("calm", "i4"),
+        ("patience", "i4"),
+        ("state", "u1"),
+        ("trouble", "u1"),
+        ("wake", "u1"),
+        ("regular", "?"),
+        *KEY_MODE_FIELDS,
+        ("first_time", "i8"),
+        ("retune_at", "i8"),
+        ("retunes", "i8"),
+        ("bandwidth", "f4"),  # as last tuned, for any view
+        ("ridge", "f4"),
+        ("times", "i8", (RECENT_TIMES,)),
+    ]
+)
+
+CHANNEL_MODE_FIELDS = [
+    ("offset", "f8"),
+    ("period", "f8"),
+    ("mean", "f8"),
+    ("spread", "f8"),
+    ("baseline", "f8"),
+    ("baseline_spread", "f8"),
+    ("run_limit", "i4"),
+    ("longest_run", "i4"),
+    ("missing_limit", "f4"),
+    ("usual_missing", "f4"),
+]
+CHANNEL = _record(
+    [
+        ("last", "f8"),
+        ("value", "f4"),
+        ("run", "i4"),
+        ("missing_rate", "f4"),
+        ("breach", "i4"),
+        ("stuck", "?"),
+        ("missing", "?"),
+        *CHANNEL_MODE_FIELDS,
+    ]
+)
+
+MARK = np.dtype([("tick", "u4"), ("healthy", "?")])
+
+GROUP = _record(
+    [
+        ("active", "i4"),
+        ("explained", "i4"),
+        # What each view is made of.
+        _lanes("sources", SOURCES, kind="i4"),
+        _lanes("weights", SOURCES),
+        _lanes("watched"),
+        _lanes("centre"),
+        _lanes("scale"),
+        # Whitening.
+        _lanes("signal"),
+        _lanes("memory", MEMORY),
+        _lanes("coefficients", MEMORY),
+        _lanes("intercept"),
+        _lanes("gain"),
+        _lanes("gap"),
+        _lanes("gap_limit"),
+        _lanes("wanders"),
+        _lanes("residual"),
+        _lanes("present"),
+        # Relative novelty.
+        _lanes("limits", 2),
+        _lanes("level_limits", 2),
+        _lanes("activity"),
+        _lanes("novelty"),
+        # KLIEP.
+        _lanes("normalisers", RATIOS),
+        _lanes("mixture", RATES, RATIOS),
+        _lanes("evidence", RATES),
+        _lanes("log_ratio"),
+        _lanes("threshold"),
+        _lanes("kliep"),
+        # Episodes.
+        _lanes("direction"),
+        _lanes("min_change"),
+        _lanes("min_shift"),
+        _lanes("anchor"),
+        _lanes("excursion"),
+        _lanes("involved"),
+        _lanes("hold"),
+        _lanes("level_hold"),
+        _lanes("linger"),
+        _lanes("change"),
+        # uLSIF.
+        _lanes("bandwidth"),
+        _lanes("ridge"),
+        _lanes("past", 3),
+        _lanes("feature_means", FEATURES),
+        _lanes("ulsif"),
+        _lanes("block", FEATURES),
+        _lanes("radius", len(WINDOWS)),
+        _lanes("divergence", len(WINDOWS)),
+        _lanes("totals", len(WINDOWS), FEATURES),
+        _lanes("whitener", FEATURES * (FEATURES + 1) // 2),
+        _lanes("blocks", BLOCKS, FEATURES),
+        # What healthy history has shown, beyond the present window.
+        _lanes("extremes", 4, EXTREMES),
+        _lanes("seen"),
+        _lanes("kliep_precedent", RATIOS),
+        _lanes("restlessness", RATIOS),
+        _lanes("ulsif_precedent", len(WINDOWS)),
+    ]
+)
+
+
+class Tables(NamedTuple):
+    """The state of every key. The first axis is the key's slot."""
+
+    keys: Table
+    channels: Table
+    groups: Table
+    """The channels' own views, then the same number of groups for their relation views."""
+    history: Table
+    """A ring of the latest rows, less each channel's offset."""
+    marks: Table
+    profiles: Table
+    """Each cyclic channel's usual value by phase."""

@@ -1,0 +1,209 @@
+"""The loop over events."""
+
+import numpy as np
+
+from monitor.engine.compiled.episodes import follow, weigh
+from monitor.engine.compiled.jit import clip, entry, f32, larger, step, stream_entry
+from monitor.engine.compiled.kliep import update_kliep
+from monitor.engine.compiled.layout import (
+    BLOCK,
+    CHANGED,
+    LANES,
+    MODE,
+    NO_TIME,
+    OUT_OF_LIMITS,
+    PHASES,
+    QUALITY,
+    RECENT_TIMES,
+    REFIT,
+    REVIEW,
+    SOURCES,
+    TROUBLE,
+    Record,
+    Table,
+)
+from monitor.engine.compiled.novelty import update_novelty
+from monitor.engine.compiled.quality import check
+from monitor.engine.compiled.ulsif import accumulate, score_windows
+from monitor.engine.compiled.whitening import whiten
+from monitor.engine.results import State
+
+OFF = State.OFF.value
+LONG_GAP = 4  # ticks; the forecast does not reach across more
+SETTLING_ROWS = 8
+
+
+@step
+def phase_of(tick: int, period: float) -> int:
+    return int((tick + 0.5) / period % 1.0 * min(np.floor(period), PHASES))
+
+
+@step
+def _keep_time(key: Record, time: int) -> int:
+    """Count the event. Return the ticks since the last one: 1, or more if events were skipped."""
+    key.events += 1
+    key.times[key.events % RECENT_TIMES] = time
+    ticks = 1
+    if time != NO_TIME:
+        if key.last_time == NO_TIME:
+            key.first_time = time
+        elif time <= key.last_time:
+            key.out_of_order += 1
+        elif time - key.last_time > key.interval * (1.5e6 if key.regular else 30e6):
+            ticks = int(min((time - key.last_time) / (key.interval * 1e6) + 0.5, 1e9))
+        key.last_time = time
+    key.tick += ticks
+    return ticks
+
+
+@step
+def _gather(group: Record, channels: Table, first: int) -> None:
+    for lane in range(min(LANES, channels.size - first)):
+        signal = channels[first + lane].value
+        for k in range(SOURCES if group.explained else 0):
+            if group.weights[k, lane] != 0:
+                signal -= group.weights[k, lane] * channels[group.sources[k, lane]].value
+        group.signal[lane] = signal
+
+
+@step
+def _judge(key: Record, groups: Table, channels: Table, policy: Record, after_gap: bool) -> bool:
+    """Run the detectors on the channels' latest values; return whether any view is in an episode."""
+    change = novelty = f32(0)
+    troubled = False
+    own_groups = groups.size // 2
+    for number in range(groups.size):
+        group = groups[number]
+        if not group.active:
+            continue
+        if after_gap:
+            for lane in range(LANES):
+                group.gap[lane] = np.inf
+        _gather(group, channels, (number if number < own_groups else number - own_groups) * LANES)
+        whiten(group, policy)
+        update_novelty(group, policy)
+        update_kliep(group)
+        if policy.ulsif > 0:
+            accumulate(group)
+            if key.rows % BLOCK == 0:
+                score_windows(group, key.rows // BLOCK)
+        weigh(group, policy)
+        for lane in range(LANES):
+            change = larger(change, group.change[lane])
+            novelty = larger(novelty, group.novelty[lane])
+        if key.trouble or change >= 1 or novelty >= 1:
+            troubled |= follow(group, policy)
+    key.change_score, key.novelty_score = change, novelty
+    return troubled
+
+
+@step
+def _settle_offset(channel: Record, ring: Table, value: float) -> None:
+    """Follow the first few values, so that a zero at start-up does not cost a large channel its precision."""
+    for row in range(SETTLING_ROWS):
+        ring[row] += f32(clip(channel.offset - value, -1e30, 1e30))
+    channel.offset = value
+
+
+@stream_entry
+def advance(
+    start: int,
+    order: Table,
+    slots: Table,
+    values: Table,
+    times: Table,
+    modes: Table,
+    held: Table,
+    policies: Table,
+    rules: Table,
+    keys: Table,
+    all_channels: Table,
+    all_groups: Table,
+    history: Table,
+    marks: Table,
+    profiles: Table,
+    states: Table,
+    scores: Table,
+) -> int:
+    """Take the rows `order[start:]` until a key needs Python. Return that position, or the end.
+
+    The key's `wake` says why. The row has been taken, unless the reason is a change of mode.
+    """
+    policy = policies[0]
+    for position in range(start, order.size):
+        row = order[position]
+        slot = slots[row]
+        key = keys[slot]
+        if modes.size and modes[row] != 0 and modes[row] != key.mode:
+            key.wake = MODE
+            return position
+        ticks = _keep_time(key, times[row] if times.size else NO_TIME)
+        if key.state == OFF:
+            states[row] = OFF
+            continue
+
+        channels = all_channels[slot]
+        place = key.rows % history.shape[1]
+        wake = trouble = 0
+        for j in range(channels.size):
+            channel, value = channels[j], values[row, j]
+            known = abs(value) < np.inf
+            if known and (key.rows < SETTLING_ROWS or channel.last != channel.last):
+                _settle_offset(channel, history[slot, :, j], value)
+            if check(channel, rules[j], value, known, held.size > 0 and held[row, j]):
+                wake |= QUALITY
+            if channel.breach:
+                trouble = OUT_OF_LIMITS
+            if known and not channel.stuck:
+                reading = f32(clip(value - channel.offset, -1e30, 1e30))
+                history[slot, place, j] = reading
+                if channel.period > 0:
+                    reading -= profiles[slot, j, phase_of(key.tick, channel.period)]
+                channel.value = reading
+            else:
+                history[slot, place, j] = np.nan
+                if not rules[j].context:
+                    channel.value = np.nan
+        key.rows += 1
+
+        if key.fitted_rows and _judge(key, all_groups[slot], channels, policy, ticks > LONG_GAP):
+            trouble |= CHANGED
+        if trouble:
+            if key.calm:
+                key.patience = min(max(key.patience, int(policy.t[24] * key.calm)), int(policy.t[25]))
+            key.calm = 0
+            if trouble & ~key.trouble:
+                wake |= TROUBLE
+            key.trouble |= trouble
+        elif key.trouble:
+            key.calm += 1
+            if key.calm > key.patience:
+                key.trouble = key.calm = 0
+                wake |= TROUBLE
+        mark = marks[slot, place]
+        mark.tick, mark.healthy = key.tick, not key.trouble
+
+        states[row], scores[0, row], scores[1, row] = key.state, key.change_score, key.novelty_score
+        if key.rows >= key.refit_at:
+            wake |= REFIT
+        if key.events >= key.review_at:
+            wake |= REVIEW
+        if wake:
+            key.wake = wake
+            return position
+    return int(order.size)
+
+
+@entry
+def order_by_slot(slots: Table, capacity: int) -> Table:
+    """A stable sort, so that each key's state is fetched from memory once a batch."""
+    starts = np.zeros(capacity + 1, np.int64)
+    for slot in slots:
+        starts[slot + 1] += 1
+    for slot in range(capacity):
+        starts[slot + 1] += starts[slot]
+    order = np.empty(slots.size, np.int64)
+    for row in range(slots.size):
+        order[starts[slots[row]]] = row
+        starts[slots[row]] += 1
+    return order

@@ -1,0 +1,140 @@
+"""Keep a key's model up with its reference: refit often, and re-tune and survey now and then."""
+
+import numpy as np
+
+from monitor.durations import parse_duration
+from monitor.engine.compiled.layout import LANES, NO_TIME, RECENT_TIMES, SOURCES, Table
+from monitor.engine.compiled.refit import recent_residuals, refit
+from monitor.engine.compiled.whitening import GLITCH
+from monitor.engine.cycles import find_periods, without_cycle
+from monitor.engine.policy import P
+from monitor.engine.relations import find_relations
+from monitor.engine.store import NOT_DUE, RETUNE_EVERY, Key
+from monitor.engine.tuning import tune
+from monitor.errors import UserError
+
+SURVEY_EVERY = 8192
+SMALLEST_BUDGET = 100
+
+
+def refresh(key: Key) -> bool | None:
+    """Refit the key. Return whether some channel has drifted, or None if the refit has to wait."""
+    store, record = key.store, key.record
+    settings = store.settings
+    rows, first = int(record["rows"]), not record["fitted_rows"]
+    lag = 0 if first else int(P["lag"])
+    healthy = np.count_nonzero(store.tables.marks["healthy"][key.slot])
+    if (record["trouble"] and not first) or healthy < P["need"] * settings.reference:
+        record["refit_at"] = rows + max(settings.reference // 8, 32)
+        return None
+    if rows >= record["survey_at"]:
+        record["survey_at"] = rows + (rows if rows < store.window else max(SURVEY_EVERY, store.window))
+        _measure_rate(key)
+        _survey(key)
+    tuning = settings.retune and settings.ulsif
+    if first and tuning:
+        refit(key.slot, lag, store.policy, store.rules, *store.tables)
+    if tuning and (first or record["events"] >= record["retune_at"]):
+        _retune(key, first)
+    drifted = refit(key.slot, lag, store.policy, store.rules, *store.tables)
+    record["refit_at"] = (
+        NOT_DUE if settings.pin_reference else rows + int(min(rows, store.window) * P["every"])
+    )
+    return drifted
+
+
+def watched_views(key: Key) -> Table:
+    return np.flatnonzero(key.groups["watched"])
+
+
+def residuals(key: Key, views: Table) -> Table:
+    return recent_residuals(key.slot, views, key.store.rules, *key.store.tables)
+
+
+def _retune(key: Key, first: bool) -> None:
+    """Tune the next view in turn."""
+    record, groups = key.record, key.groups
+    overdue = max(key.events - int(record["retune_at"]), -1)
+    record["retune_at"] += (overdue // RETUNE_EVERY + 1) * RETUNE_EVERY
+    views = watched_views(key)
+    if not views.size:
+        return
+    turn, round_number = divmod(int(record["retunes"]), len(views))[::-1]
+    healthy = key.store.tables.marks["healthy"][key.slot, key.places(key.stored_rows)]
+    choice = tune(residuals(key, views[turn : turn + 1])[0, healthy], -0.7 if round_number % 2 else 0.7)
+    if choice is not None:
+        number, lane = divmod(views[turn], LANES)
+        groups["bandwidth"][number, lane], groups["ridge"][number, lane] = choice
+        record["bandwidth"], record["ridge"] = choice
+        record["retunes"] += 1
+
+
+def _measure_rate(key: Key) -> None:
+    record = key.record
+    times = np.roll(record["times"], -(key.events % RECENT_TIMES) - 1)
+    steps = np.sort(np.diff(times[times != NO_TIME])) / 1e6
+    steps = steps[steps >= 0]
+    if steps.size:
+        usual = steps[len(steps) // 2]
+        record["regular"] = usual > 0 and np.mean(abs(steps - usual) < 0.2 * usual) > 0.9
+        # Events may come in bursts with one timestamp; the longest pause may be an outage.
+        mean = (
+            steps[:-1].mean()
+            if steps[:-1].any()
+            else (record["last_time"] - record["first_time"]) / 1e6 / key.events
+        )
+        if mean > 0:
+            record["interval"] = usual if record["regular"] else mean
+    budget = key.store.settings.false_alarm_every
+    if isinstance(budget, str):
+        seconds = parse_duration(budget)
+        budget = seconds / record["interval"] if record["interval"] > 0 else 100_000
+    record["budget"] = min(max(budget, SMALLEST_BUDGET), 1e15)
+
+
+def declared_period(key: Key) -> float | None:
+    """The configured cycle in ticks: 0 for none, None to look for one."""
+    cycle = key.store.settings.cycle
+    if isinstance(cycle, int):
+        return cycle
+    if cycle in ("auto", "none"):
+        return None if cycle == "auto" else 0
+    return float(np.nan_to_num(parse_duration(cycle) / key.record["interval"]))
+
+
+def _survey(key: Key) -> None:
+    """Find the channels' cycles and relations."""
+    tables, record, groups = key.store.tables, key.record, key.groups
+    places = key.places(key.stored_rows)
+    marks = tables.marks[key.slot, places]
+    healthy = marks["healthy"]
+    ticks = record["tick"] - (record["tick"] - marks["tick"][healthy].astype(np.int64)) % 2**32
+    series, spread = _standardise(tables.history[key.slot, places[healthy]].T)
+    periods = key.channels["period"] = find_periods(series, ticks, declared_period(key))
+    for channel in np.flatnonzero(periods):
+        series[channel] = without_cycle(series[channel], ticks, periods[channel])
+    sources, weights = find_relations(series, key.store.rules)
+    weights *= spread[:, None] / spread[sources]
+
+    def by_lane(per_channel: Table) -> Table:
+        padded = np.zeros((2, len(groups) // 2 * LANES, SOURCES), per_channel.dtype)
+        padded[:, : len(spread)] = per_channel
+        return padded.reshape(len(groups), LANES, SOURCES).transpose(0, 2, 1)
+
+    groups["sources"], groups["weights"] = by_lane(sources), by_lane(weights)
+    groups["explained"] = groups["weights"].any(axis=(1, 2))
+
+
+def _standardise(series: Table) -> tuple[Table, Table]:
+    """Zero mean and unit spread by row, with wild values clipped; and the spreads."""
+    known = np.isfinite(series)
+    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
+    values = np.where(known, series, 0).astype(np.float64, order="C")
+    for _ in range(8):
+        values -= values.sum(axis=1, keepdims=True) / counts
+        values *= known
+        spread = np.sqrt(np.vecdot(values, values)[:, None] / counts) + 1e-300
+        if (abs(values).max(axis=1, keepdims=True) <= 1.5 * GLITCH * spread).all():
+            break
+        values = values.clip(-GLITCH * spread, GLITCH * spread)
+    return np.where(known, values / spread, np.nan).astype(np.float32), spread[:, 0]

@@ -1,0 +1,63 @@
+"""What has happened to a key: the part of its state that the compiled loops never see."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from monitor.engine.alerts import Alert
+
+Topic = Literal["episode", "stuck", "missing", "drift", "unsteady_reference", "second_opinion"]
+"""A key has at most one open alert on each."""
+
+
+class Episode(Struct):
+    """A change in progress. Lists have one entry per channel."""
+
+    onset_event: int
+    onset_time: int | None
+    opened_event: int
+    before: list[float]
+    channel: int
+    size: float
+    steady_since: int
+    steady_state: list[list[float]] = []
+    """Each channel's distance from normal, then its spread, at `steady_since`."""
+    allowed_events: int = 0
+    """While the episode repeats an earlier one: how long it may last, and how large it may be, unannounced."""
+    allowed_size: float = 0.0
+
+
+class PastEpisode(Struct, array_like=True):
+    onset_time: int
+    events: int
+    channel: int
+    size: float
+
+
+class Model(Struct):
+    """All that a key has learned in one operating mode, with the history it learned from."""
+
+    counters: list[int]
+    channels: bytes
+    groups: bytes
+    history: bytes
+    marks: bytes
+    profiles: bytes
+
+
+class Mode(Struct):
+    """An operating mode that is set aside."""
+
+    label: int
+    model: Model
+
+
+class Story(Struct):
+    open: dict[Topic, Alert] = {}
+    episode: Episode | None = None
+    last_closed_event: int = 0
+    past: list[PastEpisode] = []
+    modes: list[Mode] = []
+    pinned: Model | None = None
+    label: int = 0
+    """The mode that the model belongs to. It outlasts a spell of being off."""
