@@ -8,7 +8,7 @@ from monitor.terminal import printable
 
 log = logging.getLogger(__name__)
 
-_LOGGED_PER_MINUTE = 5
+LOGGED_PER_MINUTE = 5
 
 
 class Rejections:
@@ -26,5 +26,5 @@ class Rejections:
             self._minute = time.monotonic()
             self._logged.clear()
         self._logged[reason] += 1
-        if self._logged[reason] <= _LOGGED_PER_MINUTE:
+        if self._logged[reason] <= LOGGED_PER_MINUTE:
             log.warning("%s", printable(detail[:500]))

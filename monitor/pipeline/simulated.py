@@ -14,7 +14,7 @@ _TICK_S = 0.05
 
 def paced(plant: Plant, seconds: int | None, speed: float | None) -> Iterator[pl.DataFrame]:
     """Yield `seconds` of readings (None: no end) at `speed` times real time (None: at once)."""
-    began = time.monotonic()
+    began = time.monotonic() - plant.second / (speed or 1)
     while seconds is None or plant.second < seconds:
         count = max(1, _BATCH_EVENTS // len(plant.names))
         if seconds is not None:

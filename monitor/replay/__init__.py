@@ -1,1 +1,1 @@
-"""What a replay writes besides alerts: its summary and its scores."""
+"""Replays of recorded data, and alerts worded for a terminal."""

@@ -1,0 +1,51 @@
+"""The `ratiowatch` command. Each command imports what it needs when it runs, so that --help is quick."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from monitor.cli.demo import demo
+from monitor.cli.replay import replay
+from monitor.cli.run import run
+from monitor.cli.simulate import simulate
+from monitor.errors import UserError
+from monitor.terminal import printable
+
+app = typer.Typer(
+    help="Watch sensor streams for drift and anomalies. Start with: ratiowatch demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (demo, replay, run, simulate):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"ratiowatch {version('ratiowatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        app(arguments, prog_name="ratiowatch")
+    except (UserError, OSError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(1)

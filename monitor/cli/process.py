@@ -1,0 +1,46 @@
+"""What a command asks of its process: a log, and a clean stop on a signal."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from monitor.terminal import printable
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # sys.stderr is looked up each time, since the progress bar replaces it.
+        with suppress(OSError):
+            print(printable(self.format(record)), file=sys.stderr)
+
+
+def log_to_stderr(*, daemon: bool) -> None:
+    """A daemon's lines carry the time and the level; a person at a terminal gets the bare message."""
+    formatter = logging.Formatter(
+        "%(asctime)s %(levelname)s %(message)s" if daemon else "%(message)s", "%Y-%m-%dT%H:%M:%SZ"
+    )
+    formatter.converter = time.gmtime
+    handler = _Stderr()
+    handler.setFormatter(formatter)
+    log = logging.getLogger("monitor")
+    log.handlers = [handler]
+    log.setLevel(logging.INFO)
+
+
+@contextmanager
+def stop_on_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` at the first SIGINT or SIGTERM. A second of the same kind ends the process at once."""
+
+    def handle(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,93 @@
+"""Rows from lines of CSV, whatever their separator."""
+
+import csv
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from monitor.files.table import Chunk
+
+# A quote still open after this many lines is a typo, and costs only its own line.
+_MAX_ROW_LINES = 20
+
+
+class DelimitedParser:
+    def __init__(self, separator: str, names: list[str]) -> None:
+        self._separator = separator
+        self._names = names
+        self._numeric: Collection[str] = ()
+
+    def expect(self, used: Collection[str], numeric: Collection[str]) -> None:
+        self._numeric = set(numeric)
+
+    def parse(self, data: bytes, first_line: int, final: bool) -> tuple[Chunk, int]:
+        """Return the rows, and how many lines they took: a quoted cell may go on in the next chunk."""
+        codes = np.frombuffer(data, np.uint8)
+        count = int(np.count_nonzero(codes == ord("\n")))
+        if np.count_nonzero(codes == ord(self._separator)) == count * (len(self._names) - 1):
+            with suppress(pl.exceptions.PolarsError):
+                frame = self._read(data)
+                if len(frame) == count:
+                    return without_empty_rows(Chunk(frame, first_line + np.arange(count))), count
+        return self._parse_untidy(data, first_line, final)
+
+    def _read(self, data: bytes) -> pl.DataFrame:
+        def read(numeric: Collection[str]) -> pl.DataFrame:
+            schema = {name: pl.Float64 if name in numeric else pl.String for name in self._names}
+            return pl.read_csv(
+                data, has_header=False, separator=self._separator, schema=schema, encoding="utf8-lossy"
+            )
+
+        if self._numeric:
+            with suppress(pl.exceptions.ComputeError):
+                return read(self._numeric)
+        return read(())
+
+    def _parse_untidy(self, data: bytes, first_line: int, final: bool) -> tuple[Chunk, int]:
+        """Pick out the lines that are not one plain row, and mend or reject each of them."""
+        text = data.decode(errors="replace").split("\n")[:-1]
+        lines = pl.Series(text, dtype=pl.String)
+        separator, width = self._separator, len(self._names)
+        cell = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+        bare = lines.str.replace_all('"[^"]*"', "") if b'"' in data else lines
+        plain = (bare.str.count_matches(separator, literal=True) == width - 1) & (lines != "")
+        if b'"' in data:
+            plain &= lines.str.contains(f"^{cell}(?:[{separator}]{cell})*$")
+        keep, broken, taken, resume = plain.to_numpy(writable=True), [], len(text), 0
+        for index in np.flatnonzero(~keep).tolist():
+            if index < resume or not text[index].strip(f" \t{separator}"):
+                continue
+            following = [f"{line}\n" for line in text[index : index + _MAX_ROW_LINES]]
+            reader = csv.reader(following, delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                cells = next(reader)
+            except csv.Error:
+                if not final and reader.line_num == len(following) < _MAX_ROW_LINES:
+                    taken = index
+                    break
+                broken.append((first_line + index, "its quotes do not pair up"))
+                continue
+            if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+                broken.append((first_line + index, f"it has {len(cells)} fields, not {width}"))
+                continue
+            text[index] = separator.join('"' + cell.replace('"', '""') + '"' for cell in cells[:width])
+            resume = index + reader.line_num
+            keep[index:resume] = False
+            keep[index] = True
+        kept = np.flatnonzero(keep[:taken])
+        mended = "\n".join([text[index] for index in kept.tolist()]).encode()
+        frame = self._read(mended) if mended else pl.DataFrame(schema=dict.fromkeys(self._names, pl.String))
+        return without_empty_rows(Chunk(frame, first_line + kept, broken)), taken
+
+
+def without_empty_rows(chunk: Chunk) -> Chunk:
+    """Drop rows of empty cells, which spreadsheets leave between and below the data."""
+    frame = chunk.frame
+    blank = pl.repeat(True, len(frame), eager=True)
+    for column in frame:
+        blank &= column.is_null() | (column == "") if column.dtype == pl.String else column.is_null()
+        if not blank.any():
+            return chunk
+    return chunk._replace(frame=frame.filter(~blank), lines=chunk.lines[~blank.to_numpy()])

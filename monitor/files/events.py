@@ -1,0 +1,112 @@
+"""Turns a file's rows into events, and reports each row and cell that cannot be read."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from monitor.errors import UserError
+from monitor.files.columns import Columns
+from monitor.files.numbers import filled, find_decimal, parse_numbers
+from monitor.files.table import Chunk
+from monitor.pipeline.rejections import LOGGED_PER_MINUTE, Rejections
+from monitor.pipeline.source import DEFAULT, Batch
+from monitor.timestamps import parse_times
+
+UNREADABLE_ROW = "unreadable_row"
+UNREADABLE_VALUE = "unreadable_value"
+MAX_KEY_BYTES = 1000
+
+
+@dataclass
+class EventReader:
+    """Reads the chunks of one file."""
+
+    name: str
+    columns: Columns
+    time_format: str
+    timezone: str
+    default_key: str
+    rejections: Rejections
+
+    def read(self, chunk: Chunk, first_row: int) -> Batch:
+        """`first_row` is how many rows, readable or not, came before this chunk."""
+        columns, lines = self.columns, chunk.lines
+        present = set(chunk.frame.columns)
+        absent = [pl.lit(None).alias(name) for name in columns.used() if name not in present]
+        frame = chunk.frame.with_columns(absent) if absent else chunk.frame
+        keep = np.ones(len(frame), bool)
+
+        def reject(rows: NDArray[np.bool_], fault: Callable[[int], str]) -> None:
+            self._report(UNREADABLE_ROW, lines, rows & keep, lambda i: f"{fault(i)}. Skipped the row.")
+            keep[rows] = False
+
+        times = None
+        if (stamps := columns.time_cells(frame)) is not None:
+            times = parse_times(stamps, self.time_format, self.timezone)
+            reject(np.isnat(times), lambda i: f"{_shown(stamps[i])} is not a time")
+
+        keys = pl.repeat(self.default_key, len(frame), eager=True)
+        if columns.key:
+            keys = _labels(frame[columns.key]).fill_null("")
+            sizes = keys.str.len_bytes().to_numpy()
+            reject(sizes == 0, lambda _: f"its key, {columns.key}, is blank")
+            reject(sizes > MAX_KEY_BYTES, lambda _: f"its key is longer than {MAX_KEY_BYTES:,} bytes")
+            garbled = keys.str.contains("\ufffd", literal=True).to_numpy()
+            reject(garbled, lambda _: "its key is not UTF-8 text (save the file as CSV UTF-8)")
+
+        values, unreadable = self._values(frame)
+        if unreadable:
+            dirty = np.logical_or.reduce(list(unreadable.values()))
+            reject(dirty & np.isnan(values).all(axis=1), lambda _: "none of its values is a number")
+        for name, cells in unreadable.items():
+            fault = partial(_not_a_number, frame[name])
+            self._report(UNREADABLE_VALUE, lines, cells & keep, fault)
+
+        modes = _labels(frame[columns.mode]).replace("", None) if columns.mode else None
+        rows = first_row + np.arange(len(frame)) + np.searchsorted([line for line, _ in chunk.broken], lines)
+        batch = Batch(DEFAULT, values, keys, times, modes, rows)
+        return batch if keep.all() else batch.filter(keep)
+
+    def _values(self, frame: pl.DataFrame) -> tuple[NDArray[np.float64], dict[str, NDArray[np.bool_]]]:
+        """Return the channels' values, and the cells that hold something else, by column."""
+        cells = [frame[name] for name in self.columns.channels.values()]
+        if self.columns.decimal == "auto":  # only whole numbers so far
+            with suppress(UserError):
+                self.columns = replace(self.columns, decimal=find_decimal(cells))
+        numbers = [parse_numbers(column, self.columns.decimal) for column in cells]
+        unreadable = {
+            column.name: (parsed.is_null() & filled(column)).to_numpy()
+            for column, parsed in zip(cells, numbers, strict=True)
+            if parsed.null_count() > column.null_count()
+        }
+        return pl.DataFrame({str(i): n for i, n in enumerate(numbers)}).to_numpy(order="c"), unreadable
+
+    def _report(
+        self, reason: str, lines: NDArray[np.int64], bad: NDArray[np.bool_], fault: Callable[[int], str]
+    ) -> None:
+        rows = np.flatnonzero(bad)
+        first = rows[:LOGGED_PER_MINUTE].tolist()
+        for row in first:
+            count = 1 + (len(rows) - len(first)) * (row == first[-1])
+            self.rejections.add(reason, f"{self.name}, line {lines[row]}: {fault(row)}", count)
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    """Return labels as text. Machine 7 is the same one whether a format stores it as 7 or as 7.0."""
+    if column.dtype.is_nested():
+        raise UserError(f"The column {column.name!r} holds lists or records, not labels.")
+    text = column.cast(pl.String, strict=False)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text.str.strip_chars()
+
+
+def _not_a_number(column: pl.Series, row: int) -> str:
+    return f"{_shown(column[row])} in {column.name} is not a number. Taken as missing."
+
+
+def _shown(cell: object) -> str:
+    return "a blank" if cell is None else repr(str(cell)[:60])

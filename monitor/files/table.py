@@ -1,0 +1,54 @@
+"""What every file format offers: its rows, a chunk at a time, and a way to resume."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+from numpy.typing import NDArray
+
+FINGERPRINT_BYTES = 1 << 16
+MAX_COLUMNS = 5000
+
+
+class Chunk(NamedTuple):
+    frame: pl.DataFrame
+    lines: NDArray[np.int64]
+    """The line of the file, from 1, on which each row of `frame` begins."""
+    broken: Sequence[tuple[int, str]] = ()
+    """The line and the fault of each row that could not be split into cells, in order."""
+
+
+NO_ROWS = Chunk(pl.DataFrame(), np.empty(0, np.int64))
+
+
+class Bookmark(Struct, frozen=True):
+    """A place in one file. It is saved in the state file, whose version covers it."""
+
+    offset: int
+    line: int
+    fingerprint: int
+    """A checksum of the file's beginning, which tells it from a later file of the same name."""
+
+
+class Table(Protocol):
+    name: str
+    fixed_columns: bool
+    """False if later rows may bring columns that the first ones lack."""
+
+    def read(self, timeout_s: float) -> Chunk | None:
+        """Return the next rows, possibly none so far, or None at the end."""
+
+    def expect(self, used: Collection[str], numeric: Collection[str]) -> None:
+        """Learn which columns are used and which hold plain numbers, to read the rest of the file faster."""
+
+    def fraction_read(self) -> float: ...
+
+    def bookmark(self) -> Bookmark | None:
+        """Return the place after the last chunk, or None for a pipe."""
+
+    def resume(self, bookmark: Bookmark) -> bool:
+        """Go to a bookmark. Return False, and stay, if it belongs to another file."""
+
+    def close(self) -> None: ...

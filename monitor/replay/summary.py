@@ -1,0 +1,186 @@
+"""What `replay` prints: the columns that it chose, then what it found."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from monitor.engine.alerts import Alert, Severity
+from monitor.engine.results import FleetStatus, State, Verdicts
+from monitor.files.columns import Columns
+from monitor.files.events import UNREADABLE_ROW, UNREADABLE_VALUE
+from monitor.pipeline.rejections import Rejections
+from monitor.pipeline.source import DEFAULT, Batch
+from monitor.replay.wording import SEVERITY_STYLES, elapsed, levels, moment, say
+from monitor.sinks.base import Sink
+from monitor.terminal import counted
+
+_MAX_INCIDENTS = 20
+_MAX_NOTICES = 10
+_MAX_KEYS = 5
+_MAX_CHANNELS = 3
+
+
+def print_columns(columns: Columns, files: int, key_per_file: bool) -> None:
+    time = " + ".join(filter(None, (columns.time, columns.clock))) or "none found (name one with --time)"
+    if columns.key or key_per_file:
+        key = columns.key or "the file's name"
+    elif files > 1:
+        key = "none, so the files continue one machine (see --key and --key-per-file)"
+    else:
+        key = "none, so all rows are one machine (name one with --key)"
+    lines = {
+        "Time": time,
+        "Key": key,
+        "Mode": columns.mode,
+        "Channels": _listed(columns.channels, 20),
+        "Skipped": _listed([f"{name} ({why})" for name, why in columns.skipped.items()], 10),
+    }
+    for label, text in lines.items():
+        if text:
+            say((f"{label:<10}", "dim"), text)
+
+
+@dataclass
+class _Episode:
+    first: Alert
+    worst: Alert
+    end: Alert | None = None
+
+    def rank(self) -> tuple[int, bool]:
+        return get_args(Severity).index(self.worst.severity), self.end is None
+
+
+class Summary(Sink):
+    """Counts every incident, and keeps the gravest few, so that memory does not grow with the input."""
+
+    def __init__(self) -> None:
+        super().__init__("summary")
+        self._open: dict[str, _Episode] = {}
+        self._incidents: list[_Episode] = []
+        self._notices: list[Alert] = []
+        self._notice_count = 0
+        self._incidents_by_key: Counter[str] = Counter()
+        self._states = np.zeros(len(State), np.int64)
+        self._span: list[np.datetime64] = []
+
+    def send(self, alerts: Sequence[Alert]) -> None:
+        for alert in alerts:
+            episode = self._open.get(alert.id)
+            if alert.status != "firing":
+                if episode:
+                    self._open.pop(alert.id).end = alert
+            elif episode:
+                episode.worst = alert
+            else:
+                self._begin(alert)
+
+    def _begin(self, alert: Alert) -> None:
+        self._open[alert.id] = episode = _Episode(alert, alert)
+        if alert.severity == "info":
+            self._notice_count += 1
+            self._notices = [*self._notices, alert][:_MAX_NOTICES]
+            return
+        self._incidents_by_key[alert.key] += 1
+        self._incidents.append(episode)
+        if len(self._incidents) > _MAX_INCIDENTS:
+            self._incidents.remove(min(reversed(self._incidents), key=_Episode.rank))
+
+    def observe(self, batch: Batch, verdicts: Verdicts) -> None:
+        self._states += np.bincount(verdicts.state, minlength=len(State))
+        if batch.times is not None:
+            ends = [*self._span, batch.times.min(), batch.times.max()]
+            self._span = [min(ends), max(ends)]
+
+    def print(self, status: FleetStatus, rejections: Rejections) -> None:
+        span = " to ".join(np.datetime_as_string(end, "s").replace("T", " ") for end in self._span)
+        read = f"{counted(int(self._states.sum()), 'row')} of {counted(len(status.keys), 'machine')}"
+        say((f"{'Read':<10}", "dim"), f"{read}, {span} UTC" if span else read)
+        for number, episode in enumerate(self._incidents, 1):
+            say()
+            _print_incident(number, episode)
+        say()
+        for alert in self._notices:
+            say(
+                ("Notice", SEVERITY_STYLES["info"]),
+                f"{_on(alert.key)} at {moment(alert.time, alert.event)}: {alert.summary}",
+            )
+        if self._notice_count > len(self._notices):
+            say(f"{counted(self._notice_count - len(self._notices), 'more notice')} not shown.")
+        _print_caveats(status, rejections)
+        self._print_verdict()
+
+    def _print_verdict(self) -> None:
+        total, judged = (
+            self._incidents_by_key.total(),
+            int(self._states[[State.NORMAL, State.INCIDENT]].sum()),
+        )
+        if not total:
+            say(
+                (f"No incidents in {counted(judged, 'judged row')}.", "bold green")
+                if judged
+                else ("No verdict yet.", "bold")
+            )
+            return
+        still_open = sum(episode.first.severity != "info" for episode in self._open.values())
+        share = self._states[State.INCIDENT] / max(1, judged)
+        headline = f"{counted(total, 'incident')}, {still_open or 'none'} still open."
+        say((headline, "bold"), f" In alarm for {share:.1%} of {counted(judged, 'judged row')}.")
+        if total > len(self._incidents):
+            say(f"The {len(self._incidents)} gravest are shown; --alerts OUT.jsonl writes them all.")
+            if len(self._incidents_by_key) > 1:
+                counts = [f"{key} ({count:,})" for key, count in self._incidents_by_key.most_common()]
+                say(f"Most incidents: {_listed(counts, _MAX_KEYS)}.")
+
+
+def _print_incident(number: int, episode: _Episode) -> None:
+    first, worst, end = episode.first, episode.worst, episode.end
+    onset = (first.onset, first.onset_event)
+    title = f"{worst.severity} {worst.kind}"
+    say(f"Incident {number}{_on(first.key)}: ", (title, SEVERITY_STYLES[worst.severity]))
+    say(f"  {worst.summary}")
+    say(("  began     ", "dim"), moment(*onset))
+    say(
+        ("  detected  ", "dim"),
+        f"{moment(first.time, first.event)}, after {elapsed(*onset, first.time, first.event)}",
+    )
+    if end is None:
+        say(("  ended     ", "dim"), ("still open at the end of the data", "bold"))
+    else:
+        how = " (accepted as the new normal)" if end.status == "accepted" else ""
+        lasted = elapsed(*onset, end.time, end.event)
+        say(("  ended     ", "dim"), f"{moment(end.time, end.event)}, after {lasted}{how}")
+    for channel in ((end and end.channels) or worst.channels)[:_MAX_CHANNELS]:
+        change = f"  {levels(channel.before, channel.after)}  ({channel.share:.0%} of the change)"
+        say(("  channel   ", "dim"), (channel.name, "bold"), change)
+
+
+def _print_caveats(status: FleetStatus, rejections: Rejections) -> None:
+    learning = np.flatnonzero(status.events_to_learn > 0)
+    for index in learning[:_MAX_KEYS]:
+        needed = counted(int(status.events_to_learn[index]), "more row")
+        say(f"Still learning{_on(status.keys[index])}: needs {needed} before its first verdict.")
+    if len(learning) > _MAX_KEYS:
+        say(f"{len(learning):,} of the {len(status.keys):,} machines are still learning.")
+    if len(learning):
+        say("Give it more data, or learn from fewer rows with --reference N.")
+    if rows := rejections.counts[UNREADABLE_ROW]:
+        say(f"Skipped {counted(rows, 'unreadable row')}.")
+    if values := rejections.counts[UNREADABLE_VALUE]:
+        say(f"Took {counted(values, 'unreadable value')} as missing.")
+    if late := int(status.out_of_order.sum()):
+        say(f"{counted(late, 'row')} had a time no later than the row before. All were used, in file order.")
+        if late > status.events.sum() / 3:
+            say("Rows must be oldest first, and a file of several machines needs --key.")
+
+
+def _on(key: str) -> str:
+    return "" if key == DEFAULT else f" on {key}"
+
+
+def _listed(names: Iterable[str], limit: int) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more
