@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from estimators.kernels import gaussian_kernel
+from estimators.kernels import gaussian_kernel, row_blocks
 from estimators.validation import Floats, check_count
 
 MAX_RANK = 300
@@ -21,13 +21,15 @@ class FeatureMap:
     triangle: Floats
 
     def __call__(self, X: Floats) -> Floats:
-        return self.from_kernel(gaussian_kernel(X, self.pivots, self.bandwidth))
+        return self._from_kernel(gaussian_kernel(X, self.pivots, self.bandwidth))
 
     def embed(self, X: Floats, weights: Floats) -> Floats:
         """Return `weights @ self(X)`, without the cost of each point's features."""
-        return self.from_kernel(weights @ gaussian_kernel(X, self.pivots, self.bandwidth))
+        blocks = zip(row_blocks(X), row_blocks(weights), strict=True)
+        sums = [part @ gaussian_kernel(rows, self.pivots, self.bandwidth) for rows, part in blocks]
+        return self._from_kernel(np.sum(sums, axis=0))
 
-    def from_kernel(self, values: Floats) -> Floats:
+    def _from_kernel(self, values: Floats) -> Floats:
         features: Floats = solve_triangular(self.triangle, values.T, lower=True, check_finite=False).T
         return features
 
