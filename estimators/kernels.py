@@ -7,7 +7,7 @@ import numpy as np
 from estimators.validation import Floats
 
 # Rows per block when a long sample meets a basis: 100 features of a block stay in the CPU's cache.
-BLOCK_ROWS = 2048
+BLOCK_ROWS = 1024
 # Kernel values stop at exp(−300), as products of smaller ones are subnormal and slow BLAS manyfold.
 MIN_EXPONENT = -300.0
 

@@ -7,7 +7,12 @@ from estimators.validation import Floats
 
 
 def loocv_scores(
-    numerator_features: Floats, denominator_features: Floats, ridges: ArrayLike, *, clip: bool = True
+    numerator_features: Floats,
+    denominator_features: Floats,
+    ridges: ArrayLike,
+    *,
+    clip: bool = True,
+    alpha: float = 0.0,
 ) -> Floats:
     """Return the leave-one-out squared loss of uLSIF for each ridge; lower is better.
 
@@ -17,32 +22,42 @@ def loocv_scores(
         coef_i = max(0, solve(H + ridge * I, h))      H = mean_q[φφᵀ], h = mean_p[φ], both without row i
         score = mean_i[(u @ coef_i)² / 2 − v @ coef_i]
 
-    ``clip=False`` drops the max, for models whose coefficients may be negative. One eigendecomposition
-    of H serves every ridge, and the Sherman-Morrison formula every i.
+    ``clip=False`` drops the max, for models whose coefficients may be negative. With `alpha` it scores
+    RuLSIF: H and the squared term take that share from p. One eigendecomposition serves every ridge, and
+    the Sherman-Morrison formula every i.
 
     Reference: Kanamori, Hido and Sugiyama, JMLR 10, 2009.
     """
-    n_p, n_q = numerator_features.shape[-2], denominator_features.shape[-2]
+    p, q = numerator_features, denominator_features
+    n_p, n_q = p.shape[-2], q.shape[-2]
     n = min(n_p, n_q)
     if n < 2:
         raise ValueError(f"Leaving one out needs at least 2 rows in each sample, got {n_p} and {n_q}.")
-    eigenvalues, basis = np.linalg.eigh(denominator_features.mT @ denominator_features)
-    inverse = 1 / (np.maximum(eigenvalues, 0)[..., None] + (n_q - 1) * np.asarray(ridges, dtype=float))
+    # Rows are summed, not averaged: a row of q weighs 1 in `gram`, and a row of p weighs `share`.
+    total = (n_q - 1) / (1 - alpha)
+    share = total * alpha / (n_p - 1)
+    gram = q.mT @ q + share * (p.mT @ p) if alpha else q.mT @ q
+    eigenvalues, basis = np.linalg.eigh(gram)
+    inverse = 1 / (np.maximum(eigenvalues, 0)[..., None] + total * np.asarray(ridges, dtype=float))
 
     # In the eigenbasis the regularised inverse is diagonal: one column of `inverse` per ridge.
-    u = denominator_features[..., :n, :] @ basis
-    v = numerator_features[..., :n, :] @ basis
-    rest = np.ones((1, n_p)) @ numerator_features @ basis - v
-    update = ((u * rest) @ inverse) / (1 - (u * u) @ inverse)
+    u, v = q[..., :n, :] @ basis, p[..., :n, :] @ basis
+    rest = np.ones((1, n_p)) @ p @ basis - v
+    pivot, cross = 1 - (u * u) @ inverse, (u * v) @ inverse
+    at_u = (u * rest) @ inverse / pivot
+    at_v = (v * rest) @ inverse + at_u * cross
+    if alpha:
+        at_v /= 1 - share * ((v * v) @ inverse + cross * cross / pivot)
+        at_u += share * at_v * cross / pivot
     if clip:
-        at_u, at_v = np.empty_like(update), np.empty_like(update)
         for k in range(inverse.shape[-1]):
-            coef = (rest + update[..., k, None] * u) @ (basis * inverse[..., None, :, k]).mT
+            target = rest + at_u[..., k, None] * u
+            if alpha:
+                target += share * at_v[..., k, None] * v
+            coef = target @ (basis * inverse[..., None, :, k]).mT
             np.maximum(coef, 0, out=coef)
-            at_u[..., k] = np.vecdot(coef, denominator_features[..., :n, :])
-            at_v[..., k] = np.vecdot(coef, numerator_features[..., :n, :])
-    else:
-        at_u, at_v = update, (v * rest) @ inverse + update * ((u * v) @ inverse)
-    scale = (n_q - 1) / (n_p - 1)
-    scores: Floats = np.full(n, scale / n) @ (scale / 2 * at_u * at_u - at_v)
+            at_u[..., k], at_v[..., k] = np.vecdot(coef, q[..., :n, :]), np.vecdot(coef, p[..., :n, :])
+    scale = total / (n_p - 1)
+    squares = (1 - alpha) * at_u * at_u + alpha * at_v * at_v if alpha else at_u * at_u
+    scores: Floats = np.full(n, scale / n) @ (scale / 2 * squares - at_v)
     return scores

@@ -1,8 +1,8 @@
 """Input checks and standardisation shared by every estimator. Imports NumPy only."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal, Self
 
 import numpy as np
@@ -17,6 +17,8 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 def as_samples(values: ArrayLike, name: str, *, min_rows: int = 1, n_features: int | None = None) -> Floats:
     """Return `values` as a finite (n_samples, n_features) array. A vector is one feature."""
     try:
+        if np.iscomplexobj(values):
+            raise TypeError("it is complex")
         samples = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a dense table of real numbers: {error}") from error
@@ -101,6 +103,18 @@ def check_count(value: object, name: str, minimum: int = 1) -> None:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, got {value!r}.")
 
 
+def check_choice(value: object, name: str, choices: Collection[str]) -> None:
+    """Refuse a setting that is not one of `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+
+
+def check_fraction(value: object, name: str) -> None:
+    """Refuse a setting outside [0, 1)."""
+    if not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1, got {value!r}.")
+
+
 def check_row_limit(rows: int, limit: int, method: str, advice: str) -> None:
     """Refuse, before allocating anything, a job whose memory is quadratic in `rows`."""
     if rows > limit:
@@ -134,3 +148,15 @@ class Standardizer:
 
     def invert(self, scaled: Floats) -> Floats:
         return scaled * self.scale + self.offset
+
+
+def whitening(centred: Floats) -> Floats:
+    """Return W, (n_features, rank), such that centred @ W has identity covariance.
+
+    Constant, duplicated and otherwise dependent columns lower the rank. Standardise first.
+    """
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+    kept = variances > 1e-10 * variances[-1]
+    if not kept.any():
+        raise ValueError("Every column is constant, so there is no direction to find.")
+    return np.asarray(directions[:, kept] / np.sqrt(variances[kept]))

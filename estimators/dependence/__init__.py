@@ -1,0 +1,1 @@
+"""Mutual information as a density ratio, and the methods built on it."""

@@ -1,0 +1,1 @@
+"""Outliers and change points, offline."""

@@ -1,0 +1,125 @@
+"""Inlier-based outlier detection."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import optimize
+from sklearn.base import BaseEstimator, OutlierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from estimators.kernels import gaussian, median_distance, sample_rows
+from estimators.ratios.base import TUNING_ROWS, KernelRatio
+from estimators.ratios.kliep import KLIEP
+from estimators.ratios.ulsif import ULSIF
+from estimators.selection import folds, search
+from estimators.validation import Floats, Grid, Seed, Standardizer, as_grid, check_choice, check_fraction
+
+# Relative novelty only models where the candidates are at least this many times denser than the inliers.
+NOVELTY_LEVEL = 1.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _RelativeNovelty(KernelRatio):
+    """Fits f = log(q / p) where it exceeds a level t, and is content with any lower value elsewhere::
+
+        minimise mean_p[exp f] − mean_q[f if f ≥ t else exp(f − t) + t − 1] + ridge ‖coef‖² / 2
+
+    So no capacity goes to ranking normal points. The ratio p / q is exp(−f).
+    """
+
+    def _fit(self, p: Floats, q: Floats, rng: np.random.Generator) -> None:
+        to_p, to_q, widths = self._tuning_set(p, q, rng)
+        ridges = np.logspace(-1, -3, 3)
+
+        def losses(width: float) -> Floats:
+            at_p, at_q = gaussian(to_p, width), gaussian(to_q, width)
+            total = np.zeros(len(ridges))
+            for train, test in folds(len(at_p), len(at_q)):
+                kept = train[0][: at_p.shape[1]] | (at_p.shape[1] == 1)
+                for k, ridge in enumerate(ridges):
+                    coef = _solve(at_p[train[0]][:, kept], at_q[train[1]][:, kept], ridge)
+                    total[k] += _loss(coef, at_p[test[0]][:, kept], at_q[test[1]][:, kept], 0)[0]
+            return total
+
+        self.bandwidth_, self.ridge_ = search(losses, widths, ridges)
+        self.coef_ = _solve(gaussian(to_p, self.bandwidth_), gaussian(to_q, self.bandwidth_), self.ridge_)
+
+    def _ratio(self, block: Floats) -> Floats:
+        return np.asarray(np.exp(np.minimum(self._features(block) @ self.coef_[1:] - self.coef_[0], 50)))
+
+
+def _loss(coef: Floats, at_p: Floats, at_q: Floats, ridge: float) -> tuple[float, Floats]:
+    """f is an intercept less a non-negative sum of kernels on inliers, so it is highest far from them."""
+    inlier = np.exp(np.minimum(coef[0] - at_p @ coef[1:], 50)) / len(at_p)
+    excess = coef[0] - at_q @ coef[1:] - np.log(NOVELTY_LEVEL)
+    slope = np.exp(np.minimum(excess, 0)) / len(at_q)
+    value = inlier.sum() - slope.sum() - np.maximum(excess, 0).mean() + ridge * coef[1:] @ coef[1:] / 2
+    return value, np.r_[inlier.sum() - slope.sum(), slope @ at_q - inlier @ at_p + ridge * coef[1:]]
+
+
+def _solve(at_p: Floats, at_q: Floats, ridge: float) -> Floats:
+    start = np.r_[0.5, np.full(at_p.shape[1], 0.5 / at_p.sum(axis=1).mean())]
+    bounds = optimize.Bounds(0, np.inf)
+    return np.asarray(
+        optimize.minimize(_loss, start, (at_p, at_q, ridge), "L-BFGS-B", True, bounds=bounds, tol=1e-6).x
+    )
+
+
+METHODS: dict[str, type[KernelRatio]] = {"ulsif": ULSIF, "kliep": KLIEP, "novelty": _RelativeNovelty}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RatioOutlierDetector(OutlierMixin, BaseEstimator):
+    """Scores rows by the ratio p_inliers(x) / p_candidates(x): near 1 if normal, near 0 if novel.
+
+    Give `fit` the rows to be screened as `candidates` when you have them: the ratio then learns how they
+    differ. Without them it compares the inliers with a blurred copy of themselves.
+
+    Parameters:
+        method: "ulsif" or "kliep" estimate the whole ratio (Hido et al., 2010). "novelty" fits it only
+            where it is below 1 (Smola, Song and Teo, 2009).
+        false_alarm_rate: The share of inliers that `predict` calls outliers.
+        bandwidth, n_centers: As in `ULSIF`.
+    """
+
+    method: Literal["ulsif", "kliep", "novelty"] = "kliep"
+    false_alarm_rate: float = 0.01
+    bandwidth: Grid = "auto"
+    n_centers: int = 100
+    random_state: Seed = 0
+
+    def fit(self, X: ArrayLike, y: None = None, *, candidates: ArrayLike | None = None) -> Self:
+        """Learn from X, (n_samples, n_features), which holds only normal rows."""
+        check_choice(self.method, "method", METHODS)
+        check_fraction(self.false_alarm_rate, "false_alarm_rate")
+        rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        # Scaled by the inliers alone, as outliers would inflate the scale that should expose them.
+        self.scaler_ = Standardizer.fit(rows)
+        inliers, rng = self.scaler_(rows), np.random.default_rng(self.random_state)
+        if candidates is None:
+            others = sample_rows(inliers, TUNING_ROWS, rng)
+            others = np.vstack([others, others + rng.normal(size=others.shape)])
+        else:
+            others = self.scaler_(
+                validate_data(self, candidates, dtype=np.float64, ensure_min_samples=2, reset=False)
+            )
+        widths = as_grid(self.bandwidth, median_distance(inliers) * np.geomspace(0.1, 1, 5), "bandwidth")
+        self.ratio_ = METHODS[self.method](bandwidth=widths, n_centers=self.n_centers)
+        self.ratio_._fit(inliers, others, rng)
+        self.offset_ = float(np.quantile(self.ratio_._ratios(inliers), self.false_alarm_rate))
+        return self
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Return the ratio at each row; the lower, the more abnormal."""
+        check_is_fitted(self)
+        return self.ratio_._ratios(self.scaler_(validate_data(self, X, dtype=np.float64, reset=False)))
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return the score less the threshold: negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int_]:
+        """Return −1 for outliers and 1 for inliers."""
+        return np.where(self.decision_function(X) < 0, -1, 1)

@@ -1,0 +1,143 @@
+"""Density ratios from a probabilistic classifier, by Bayes' rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from estimators.kernels import gaussian_kernel, row_blocks, sample_rows
+from estimators.ratios.base import MAX_LOG_RATIO, RatioEstimator, auto_widths
+from estimators.selection import folds, search
+from estimators.solvers import softmax_regression
+from estimators.validation import (
+    Floats,
+    Grid,
+    as_grid,
+    as_two_samples,
+    check_choice,
+    check_count,
+    column_names,
+)
+
+TUNING_ROWS = 5000
+# Newton's method holds a square matrix of this side.
+MAX_COEFFICIENTS = 5000
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LogisticRatio(RatioEstimator):
+    """The ratio (n_q / n_p) · P(p | x) / P(q | x), from logistic regression between the samples.
+
+    Cross-validated log loss chooses `ridge_`, the penalty on the summed loss, and `bandwidth_`.
+
+    Parameters:
+        basis: What the log ratio is linear in. "linear" is exact for a Gaussian shift, "squares" adds
+            changes of variance, "quadratic" adds changes of correlation, and "kernel" fits any shape.
+
+    References: Qin, 1998; Bickel, Bogojeska, Lengauer and Scheffer, 2008.
+
+    >>> rng = np.random.default_rng(0)
+    >>> model = LogisticRatio().fit(rng.normal(1, 1, 5000), rng.normal(0, 1, 5000))
+    >>> np.log(model.ratio([0, 1])).round(1).tolist()
+    [-0.5, 0.5]
+    """
+
+    basis: Literal["linear", "squares", "quadratic", "kernel"] = "linear"
+    bandwidth: Grid = "auto"
+    ridge: Grid = "auto"
+    n_centers: int = 100
+
+    def fit_many(self, samples: Sequence[ArrayLike]) -> Self:
+        """Fit two or more samples at once, for `mixture_ratios`. `ratio` is the first over the second."""
+        if len(samples) < 2:
+            raise ValueError(f"A ratio needs at least 2 samples, got {len(samples)}.")
+        checked = [
+            as_two_samples(samples[0], x, ("sample 0", f"sample {k}"))[1] for k, x in enumerate(samples)
+        ]
+        scaled = self._learn_columns(checked, column_names(samples[0]))
+        self._fit_classes(scaled, np.random.default_rng(self.random_state))
+        return self
+
+    def mixture_ratios(self, X: ArrayLike) -> Floats:
+        """Return each sample's density over that of all samples pooled, (n_rows, n_samples).
+
+        The ratio between any two samples is the quotient of their columns.
+        """
+        logits = np.vstack([self._features(block) @ self.coef_ for block in row_blocks(self._scaled(X))])
+        return np.asarray(special.softmax(logits, axis=1) / self.priors_)
+
+    def _fit(self, p: Floats, q: Floats, rng: np.random.Generator) -> None:
+        self._fit_classes([p, q], rng)
+
+    def _fit_classes(self, samples: list[Floats], rng: np.random.Generator) -> None:
+        check_choice(self.basis, "basis", ("linear", "squares", "quadratic", "kernel"))
+        check_count(self.n_centers, "n_centers")
+        sizes = np.array([len(sample) for sample in samples])
+        self.priors_ = sizes / sizes.sum()
+        tuning = [sample_rows(sample, 2 * TUNING_ROWS // len(samples) + 2, rng) for sample in samples]
+        self.centers_ = np.vstack([rows[: -(-self.n_centers // len(samples))] for rows in tuning])[
+            : self.n_centers
+        ]
+        widths = as_grid(self.bandwidth, auto_widths(tuning[0], tuning[1], 6)[:-1], "bandwidth")
+        ridges = np.sort(as_grid(self.ridge, np.logspace(-2, 4, 10), "ridge"))[::-1]
+        self.bandwidth_ = float(widths[0])
+        start = np.zeros((self._features(samples[0][:1]).size, len(samples)))
+        if start.size - len(start) > MAX_COEFFICIENTS:
+            raise ValueError(
+                f"LogisticRatio takes at most {MAX_COEFFICIENTS:,} coefficients, and this needs "
+                f"{start.size - len(start):,}. Use fewer columns or samples, or a smaller basis."
+            )
+
+        def losses(width: float) -> Floats:
+            self.bandwidth_ = width
+            return _held_out_losses([self._features(rows) for rows in tuning], ridges)
+
+        self.bandwidth_, self.ridge_ = search(
+            losses, widths if self.basis == "kernel" else widths[:1], ridges
+        )
+        self.coef_ = start
+        # On long samples, the tuning rows give a start from which few passes over all rows are needed.
+        for parts in (tuning, samples):
+            blocks = [(block, label) for label, part in enumerate(parts) for block in row_blocks(part)]
+            self.coef_ = self._regress(blocks)
+
+    def _regress(self, blocks: list[tuple[Floats, int]]) -> Floats:
+        return softmax_regression(
+            lambda: ((self._features(block), label) for block, label in blocks), self.coef_, self.ridge_
+        )
+
+    def _features(self, block: Floats) -> Floats:
+        if self.basis == "kernel":
+            terms = [gaussian_kernel(block, self.centers_, self.bandwidth_)]
+        elif self.basis == "quadratic":
+            first, second = np.triu_indices(block.shape[1])
+            terms = [block, block[:, first] * block[:, second]]
+        else:
+            terms = [block, block**2] if self.basis == "squares" else [block]
+        return np.column_stack([np.ones(len(block)), *terms])
+
+    def _ratio(self, block: Floats) -> Floats:
+        log_odds = self._features(block) @ (self.coef_[:, 0] - self.coef_[:, 1])
+        return np.asarray(
+            np.exp(np.minimum(log_odds + np.log(self.priors_[1] / self.priors_[0]), MAX_LOG_RATIO))
+        )
+
+
+def _held_out_losses(features: list[Floats], ridges: Floats) -> Floats:
+    """Return the log loss for each of the falling ridges; infinity for those well past the best."""
+    splits = list(folds(*map(len, features)))
+    coefs = np.zeros((len(splits), features[0].shape[1], len(features)))
+    losses = np.full(len(ridges), np.inf)
+    for index, ridge in enumerate(ridges):
+        losses[index] = 0
+        for coef, (train, test) in zip(coefs, splits, strict=True):
+            blocks = [(rows[train[label]], label) for label, rows in enumerate(features)]
+            coef[:] = softmax_regression(blocks.__iter__, coef, ridge)
+            for label, rows in enumerate(features):
+                losses[index] -= special.log_softmax(coef.T @ rows[test[label]].T, axis=0)[label].sum()
+        if losses[index] > losses.min() + 2:
+            break
+    return losses

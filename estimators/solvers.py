@@ -1,0 +1,134 @@
+"""The convex problems behind the estimators, on plain matrices."""
+
+import warnings
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from scipy import linalg, optimize, special
+from sklearn.exceptions import ConvergenceWarning
+
+from estimators.validation import Floats
+
+MAX_NEWTON_STEPS = 200
+
+
+def ridge_solutions(H: Floats, h: Floats, ridges: Floats) -> Floats:
+    """Return solve(H + ridge * I, h) for each ridge, (len(ridges), b)."""
+    eigenvalues, basis = np.linalg.eigh(H)
+    return np.asarray((h @ basis) / (np.maximum(eigenvalues, 0) + ridges[:, None]) @ basis.T)
+
+
+def nonnegative_qp(H: Floats, h: Floats) -> Floats:
+    """Minimise xᵀHx / 2 − hᵀx over x ≥ 0, for a positive semi-definite H."""
+    scale = np.sqrt(np.maximum(H.diagonal(), 1e-30 * H.max()))
+    factor = np.linalg.cholesky(H / scale / scale[:, None] + 1e-11 * np.eye(len(H)))
+    target = linalg.solve_triangular(factor, h / scale, lower=True, check_finite=False)
+    return np.asarray(optimize.nnls(factor.T, target, maxiter=50 * len(H))[0] / scale)
+
+
+def nonnegative_path(H: Floats, h: Floats, lowest: float = 0.0) -> tuple[Floats, Floats]:
+    """Minimise xᵀHx / 2 − hᵀx + λ Σx over x ≥ 0 for every λ ≥ `lowest`; H is positive definite.
+
+    Returns the knots in λ, falling, and the solution at each. Between knots it is linear, and above the
+    first it is zero.
+    """
+    knots, solutions = [max(float(h.max()), lowest)], [np.zeros(len(h))]
+    active = np.zeros(len(h), dtype=bool)
+    changed = int(h.argmax())
+    sides = np.column_stack([h, -np.ones(len(h))])
+    while knots[-1] > lowest:
+        if len(knots) > 100 * len(h):
+            raise np.linalg.LinAlgError("The regularisation path cycles: add more to the diagonal of H.")
+        active[changed] = not active[changed]
+        # An active coefficient, like an inactive one's gradient, is offset + λ·slope and must stay ≥ 0.
+        inside = np.linalg.solve(H[np.ix_(active, active)], sides[active])
+        lines = H[:, active] @ inside - sides
+        lines[active] = inside
+        offset, slope = lines.T
+        crossings = np.divide(-offset, slope, out=np.full(len(h), -np.inf), where=slope > 0)
+        crossings[changed] = -np.inf
+        changed = int(crossings.argmax())
+        knots.append(float(np.clip(crossings[changed], lowest, knots[-1])))
+        solutions.append(np.where(active, np.maximum(offset + knots[-1] * slope, 0), 0))
+    return np.array(knots), np.array(solutions)
+
+
+def mixture_weights(blocks: Callable[[], Iterable[Floats]], start: Floats, tol: float = 1e-6) -> Floats:
+    """Maximise mean log(A @ w) over w ≥ 0 with Σw = 1, to within `tol` of the optimum.
+
+    `blocks()` yields the rows of the positive matrix A, so that A need not fit in memory. Each step is a
+    Newton step under w ≥ 0; the multiplier of the sum constraint is known to be 1.
+    """
+    weights = 0.999 * start / start.sum() + 0.001 / len(start)
+    for _ in range(MAX_NEWTON_STEPS):
+        fitted, gradient, hessian = [], np.zeros(len(start)), np.zeros((len(start), len(start)))
+        for block in blocks():
+            fitted.append(block @ weights)
+            relative = block * (1 / fitted[-1])[:, None]
+            gradient += np.ones(len(block)) @ relative
+            hessian += relative.T @ relative
+        likelihoods = np.concatenate(fitted)
+        gradient /= len(likelihoods)
+        # By concavity, the optimum is at most this much higher.
+        if gradient.max() - 1 <= tol:
+            return weights
+        if gradient.max() > 2:
+            # Newton only doubles a starved weight, where an EM step restores it at once.
+            weights = weights * gradient
+            continue
+        direction = nonnegative_qp(hessian / len(likelihoods), 2 * gradient - 1) - weights
+        change = np.concatenate([block @ direction for block in blocks()]) / likelihoods
+        # No row may lose more than 90% of its likelihood: the quadratic model is blind to the log's pole.
+        step = 0.9 / max(0.9, -change.min())
+        while step > 1e-9 and np.log1p(step * change).mean() < step * direction.sum() - 1e-14:
+            step /= 2
+        weights = weights + step * direction
+        weights /= weights.sum()
+    warnings.warn("The likelihood fit did not converge.", ConvergenceWarning, stacklevel=2)
+    return weights
+
+
+def softmax_regression(
+    blocks: Callable[[], Iterable[tuple[Floats, int]]], start: Floats, ridge: float
+) -> Floats:
+    """Minimise −Σ log softmax(φ @ coef)[label] + ridge ‖coef[1:]‖² / 2 by Newton's method.
+
+    `blocks()` yields features, whose first column is the intercept's 1, and the label that they share.
+    Unlike scikit-learn's solvers it never holds all features at once. `start` and the result are
+    (n_features, n_classes).
+    """
+    # Only differences between classes matter, so work in an orthonormal basis of those.
+    contrasts = linalg.helmert(start.shape[1]).T
+    coef = start @ contrasts
+    width, free = coef.shape
+    penalty = np.full(coef.shape, ridge)
+    penalty[0] = 1e-9
+    lowest, step = np.inf, np.zeros_like(coef)
+    for _ in range(MAX_NEWTON_STEPS):
+        loss, gradient = np.sum(penalty * coef**2) / 2, penalty * coef
+        hessian = np.zeros((width, free, width, free))
+        for features, label in blocks():
+            log_probabilities = special.log_softmax(contrasts @ (features @ coef).T, axis=0)
+            probabilities = np.exp(log_probabilities)
+            expected = contrasts.T @ probabilities
+            loss -= log_probabilities[label].sum()
+            gradient += features.T @ (expected.T - contrasts[label])
+            for j in range(free):
+                for k in range(j + 1):
+                    curvature = (contrasts[:, j] * contrasts[:, k]) @ probabilities - expected[j] * expected[
+                        k
+                    ]
+                    hessian[:, j, :, k] += (features.T * curvature) @ features
+                    hessian[:, k, :, j] = hessian[:, j, :, k]
+        if loss > lowest:
+            step /= 2
+            coef += step
+            continue
+        system = hessian.reshape(coef.size, coef.size) + np.diag(penalty.ravel())
+        lowest, step = loss, np.linalg.solve(system, gradient.ravel()).reshape(coef.shape)
+        coef -= step
+        if np.vdot(step, gradient) < 1e-3:
+            break
+    else:
+        warnings.warn("The logistic fit did not converge.", ConvergenceWarning, stacklevel=2)
+    return np.asarray(coef @ contrasts.T)
