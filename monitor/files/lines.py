@@ -27,6 +27,7 @@ class LineStream:
         """The number of the next line."""
         self.ended = False
         """True once nothing more can arrive."""
+        self.drained = False
         self._path = path
         self._raw = FileIO(sys.stdin.fileno(), closefd=False) if path == STDIN else FileIO(path)
         self._pipe = path == STDIN or not stat.S_ISREG(os.fstat(self._raw.fileno()).st_mode)
@@ -70,7 +71,7 @@ class LineStream:
                 break
             else:
                 self.ended = True
-        self._buffer = b"".join(parts)
+        self._buffer, self.drained = b"".join(parts), room > 0
 
     def _replaced(self) -> bool:
         """Tell whether the file was rotated or truncated. A new file counts once it is written to."""

@@ -62,7 +62,7 @@ class FileSource:
         chunk, self._held = self._held or self._next_chunk(timeout_s), None
         if chunk is None:
             return None
-        self.caught_up = self._table.fraction_read() in (0.0, 1.0) or not len(chunk.lines)
+        self.caught_up = self._table.drained
         batch = None
         if self._reader is not None:
             batch = self._reader.read(chunk, self.rows) if len(chunk.lines) else None

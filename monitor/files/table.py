@@ -37,6 +37,10 @@ class Table(Protocol):
     fixed_columns: bool
     """False if later rows may bring columns that the first ones lack."""
 
+    @property
+    def drained(self) -> bool:
+        """True if the latest read took all that there was."""
+
     def read(self, timeout_s: float) -> Chunk | None:
         """Return the next rows, possibly none so far, or None at the end."""
 

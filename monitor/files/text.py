@@ -25,6 +25,10 @@ class TextTable:
         self.name = self._stream.name
         self.fixed_columns = True
 
+    @property
+    def drained(self) -> bool:
+        return self._stream.drained
+
     def read(self, timeout_s: float) -> Chunk | None:
         stream = self._stream
         data = stream.peek(timeout_s)

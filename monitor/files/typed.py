@@ -26,6 +26,7 @@ class TypedTable:
     def __init__(self, path: Path, workbook: bool) -> None:
         self.name = str(path)
         self.fixed_columns = True
+        self.drained = False
         with path.open("rb") as file:
             self._fingerprint = zlib.crc32(file.read(FINGERPRINT_BYTES))
         self._workbook = workbook

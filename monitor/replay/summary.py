@@ -46,11 +46,10 @@ def print_columns(columns: Columns, files: int, key_per_file: bool) -> None:
 @dataclass
 class _Episode:
     first: Alert
-    worst: Alert
-    end: Alert | None = None
+    latest: Alert
 
     def rank(self) -> tuple[int, bool]:
-        return get_args(Severity).index(self.worst.severity), self.end is None
+        return get_args(Severity).index(self.latest.severity), self.latest.status == "firing"
 
 
 class Summary(Sink):
@@ -68,13 +67,11 @@ class Summary(Sink):
 
     def send(self, alerts: Sequence[Alert]) -> None:
         for alert in alerts:
-            episode = self._open.get(alert.id)
-            if alert.status != "firing":
-                if episode:
-                    self._open.pop(alert.id).end = alert
-            elif episode:
-                episode.worst = alert
-            else:
+            if episode := self._open.get(alert.id):
+                episode.latest = alert
+                if alert.status != "firing":
+                    del self._open[alert.id]
+            elif alert.status == "firing":
                 self._begin(alert)
 
     def _begin(self, alert: Alert) -> None:
@@ -136,24 +133,24 @@ class Summary(Sink):
 
 
 def _print_incident(number: int, episode: _Episode) -> None:
-    first, worst, end = episode.first, episode.worst, episode.end
+    first, latest = episode.first, episode.latest
     onset = (first.onset, first.onset_event)
-    title = f"{worst.severity} {worst.kind}"
-    say(f"Incident {number}{_on(first.key)}: ", (title, SEVERITY_STYLES[worst.severity]))
-    say(f"  {worst.summary}")
+    title = f"{latest.kind}, {latest.severity}"
+    say(f"Incident {number}{_on(first.key)}: ", (title, SEVERITY_STYLES[latest.severity]))
+    say(f"  {latest.summary}")
     say(("  began     ", "dim"), moment(*onset))
     say(
         ("  detected  ", "dim"),
         f"{moment(first.time, first.event)}, after {elapsed(*onset, first.time, first.event)}",
     )
-    if end is None:
+    if latest.status == "firing":
         say(("  ended     ", "dim"), ("still open at the end of the data", "bold"))
     else:
-        how = " (accepted as the new normal)" if end.status == "accepted" else ""
-        lasted = elapsed(*onset, end.time, end.event)
-        say(("  ended     ", "dim"), f"{moment(end.time, end.event)}, after {lasted}{how}")
-    for channel in ((end and end.channels) or worst.channels)[:_MAX_CHANNELS]:
-        change = f"  {levels(channel.before, channel.after)}  ({channel.share:.0%} of the change)"
+        how = " (accepted as the new normal)" if latest.status == "accepted" else ""
+        lasted = elapsed(*onset, latest.time, latest.event)
+        say(("  ended     ", "dim"), f"{moment(latest.time, latest.event)}, after {lasted}{how}")
+    for channel in latest.channels[:_MAX_CHANNELS]:
+        change = f"  {levels(channel)}  ({channel.share:.0%} of the change)"
         say(("  channel   ", "dim"), (channel.name, "bold"), change)
 
 

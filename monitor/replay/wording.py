@@ -1,12 +1,13 @@
 """Times, lengths and levels as a person reads them."""
 
 from datetime import datetime
-from math import floor, log10
+from math import nan
 
 from rich.console import Console
 from rich.text import Text
 
-from monitor.engine.alerts import Severity
+from monitor.engine.alerts import ChannelShare, Severity
+from monitor.engine.announce import number
 from monitor.terminal import counted, printable
 
 SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "bold yellow", "critical": "bold red"}
@@ -36,10 +37,7 @@ def elapsed(start: str | None, start_event: int, end: str | None, end_event: int
     return f"{seconds:.3g} s"
 
 
-def levels(before: float | None, after: float | None) -> str:
-    """Return ``32.4 -> 28.2``, with the digits that it takes to show the difference."""
-    digits = 3
-    if before and after and before != after:
-        size = floor(log10(max(abs(before), abs(after))))
-        digits = min(15, max(3, size + 1 if size < 9 else 3, size - floor(log10(abs(after - before))) + 2))
-    return " -> ".join("no value" if level is None else f"{level:.{digits}g}" for level in (before, after))
+def levels(channel: ChannelShare) -> str:
+    """Return, for example, ``32.4 -> 28.2``."""
+    before, after = (nan if level is None else level for level in (channel.before, channel.after))
+    return f"{number(before, after)} -> {number(after, before)}"
