@@ -22,6 +22,7 @@ class ConditionalMean(BaseEstimator):  # type: ignore[misc]
 
     Reference: Song, Huang, Smola and Fukumizu, ICML 2009.
 
+    >>> import numpy as np
     >>> x = np.linspace(0, 3, 100)
     >>> ConditionalMean().fit(x, x**2).posterior(2.0).mean().round(1).tolist()
     [4.0]
@@ -88,7 +89,7 @@ def kernel_abc(
     weights, supported = inputs.weights(KernelMean(inputs.one_row(observed, "observed")))
     if not supported:
         raise ValueError(
-            "observed is far from every simulation, so they say nothing about it. "
-            "Widen the prior, or check that the summaries are computed the same way."
+            "observed is far from every simulation, so they say nothing about it. Widen the prior, and check "
+            "that the summaries depend on the parameters and are computed the same way for both."
         )
     return KernelMean(draws, weights)

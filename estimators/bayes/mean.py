@@ -2,17 +2,29 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from numbers import Real
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.kernels import gaussian_kernel, row_blocks
-from estimators.validation import Floats, as_grid, as_paired_samples, as_samples, check_count
+from estimators.validation import Floats, as_paired_samples, as_samples, check_count
 
 Function = Callable[[Floats], ArrayLike]
+Width = float | Literal["auto"]
 
-HERDING_CANDIDATES = 500
+CANDIDATES = 500
 MEAN_SHIFT_STEPS = 50
+
+
+def as_width(bandwidth: Width) -> float | None:
+    """Check a width where there is nothing to search by. None stands for ``"auto"``."""
+    if isinstance(bandwidth, str) and bandwidth == "auto":
+        return None
+    if not isinstance(bandwidth, Real) or not 0 < float(bandwidth) < np.inf:
+        raise ValueError(f'bandwidth must be one positive number or "auto", got {bandwidth!r}.')
+    return float(bandwidth)
 
 
 class KernelMean:
@@ -29,9 +41,11 @@ class KernelMean:
     """
 
     def __init__(
-        self, points: ArrayLike, weights: ArrayLike | None = None, *, bandwidth: float | None = None
+        self, points: ArrayLike, weights: ArrayLike | None = None, *, bandwidth: Width = "auto"
     ) -> None:
-        self.points = as_samples(points, "points")
+        # Posteriors share their points with the model that made them.
+        self.points = as_samples(points, "points").view()
+        self.points.flags.writeable = False
         if weights is None:
             weights = np.ones(len(self.points))
         weights = as_paired_samples(self.points, weights, ("points", "weights"), min_rows=1)[1]
@@ -40,14 +54,14 @@ class KernelMean:
         if weights.sum() <= 0:
             raise ValueError(f"weights must have a positive sum, got {weights.sum():g}.")
         self.weights: Floats = weights[:, 0] / weights.sum()
-        self.bandwidth = None if bandwidth is None else as_grid(bandwidth, (), "bandwidth").item()
+        self.bandwidth = as_width(bandwidth)
 
     def __repr__(self) -> str:
         return f"KernelMean({len(self.points)} points, mean={self.mean()}, std={self.std()})"
 
     def __call__(self, X: ArrayLike) -> Floats:
         """Return m(x) for each row of X."""
-        return self._evaluate(as_samples(X, "X", n_features=self.points.shape[1]) / self._widths)
+        return self._evaluate(as_samples(X, "X", n_features=self.points.shape[1]), self._widths)
 
     def mean(self) -> Floats:
         return self.weights @ self.points
@@ -73,10 +87,11 @@ class KernelMean:
         return np.asarray((left - self.weights @ left).T * self.weights @ (right - self.weights @ right))
 
     def point_estimate(self) -> Floats:
-        """Return the point where m is highest. Unlike the mean, it never falls between two modes."""
-        points = self.points / self._widths
-        candidates = self._candidates(HERDING_CANDIDATES) / self._widths
-        best = point = candidates[self._evaluate(candidates).argmax()]
+        """Return the most likely point: the peak of m. Unlike the mean, it picks one of several modes."""
+        # The automatic width would merge two modes into one peak between them.
+        widths = self._widths if self.bandwidth else self._widths / 3
+        points, candidates = self.points / widths, self._candidates(CANDIDATES)
+        best = point = candidates[self._evaluate(candidates, widths).argmax()] / widths
         height = 0.0
         for _ in range(MEAN_SHIFT_STEPS):
             pull = self.weights * gaussian_kernel(point[None], points, 1.0)[0]
@@ -85,7 +100,7 @@ class KernelMean:
                 break
             best, height = point, pull.sum()
             point = pull @ points / height
-        return np.asarray(best * self._widths)
+        return np.asarray(best * widths)
 
     def sample(self, n_samples: int) -> Floats:
         """Return (n_samples, d) equally weighted points, chosen by kernel herding.
@@ -96,10 +111,9 @@ class KernelMean:
         Reference: Chen, Welling and Smola, UAI 2010.
         """
         check_count(n_samples, "n_samples")
-        candidates = self._candidates(max(HERDING_CANDIDATES, 2 * n_samples))
-        scaled = candidates / self._widths
-        target = self._evaluate(scaled)
-        columns = np.ascontiguousarray(scaled.T)
+        candidates = self._candidates(max(CANDIDATES, 2 * n_samples))
+        target = self._evaluate(candidates, self._widths)
+        columns = np.ascontiguousarray((candidates / self._widths).T)
         shortfall = np.zeros(len(candidates))
         chosen = np.empty(n_samples, dtype=np.intp)
         for i in range(n_samples):
@@ -113,22 +127,19 @@ class KernelMean:
         if self.bandwidth is not None:
             return np.full(self.points.shape[1], self.bandwidth)
         positive = KernelMean(self.points, np.maximum(self.weights, 0))
-        spread = np.maximum(self.std(), positive.std() / 2)
-        # Rounding gives a constant column a tiny spread, not none.
-        varies = spread > 1e-12 * np.abs(self.points).max(axis=0)
-        return np.where(varies, spread * np.sqrt(len(spread)), np.ptp(self.points, axis=0) + 1)
+        extent = np.ptp(self.points, axis=0)
+        spread = np.max([self.std(), positive.std() / 2, 1e-6 * extent], axis=0)
+        return np.asarray(np.where(extent > 0, spread * np.sqrt(len(spread)), 1.0))
 
-    def _evaluate(self, scaled: Floats) -> Floats:
-        used = self.weights != 0
-        points, weights = self.points[used] / self._widths, self.weights[used]
-        return np.concatenate(
-            [gaussian_kernel(rows, points, 1.0) @ weights for rows in row_blocks(scaled, 64)]
-        )
+    def _evaluate(self, X: Floats, widths: Floats) -> Floats:
+        points, blocks = self.points / widths, row_blocks(X / widths, 64)
+        return np.concatenate([gaussian_kernel(rows, points, 1.0) @ self.weights for rows in blocks])
 
     def _candidates(self, limit: int) -> Floats:
         """Return at most `limit` of the points, spread evenly over the positive weight."""
         total = np.cumsum(np.maximum(self.weights, 0))
-        return self.points[np.unique(np.searchsorted(total, (np.arange(limit) + 0.5) / limit * total[-1]))]
+        rows = np.unique(np.searchsorted(total, (np.arange(limit) + 0.5) / limit * total[-1]))
+        return np.take(self.points, rows, axis=0)
 
     def _values(self, f: Function) -> Floats:
         values = np.asarray(f(self.points), dtype=float)

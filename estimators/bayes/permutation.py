@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 from numba import njit
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from estimators.bayes.mean import Width, as_width
 from estimators.kernels import gaussian_kernel, median_distance
 from estimators.lowrank import MAX_RANK, pivoted_cholesky
 from estimators.validation import (
@@ -15,13 +16,11 @@ from estimators.validation import (
     Indices,
     Seed,
     Standardizer,
-    as_grid,
     as_paired_samples,
     as_two_samples,
     check_count,
 )
 
-Width = float | Literal["auto"]
 BlockSize = int | Literal["auto"]
 
 # Past this many rows the statistic comes from low-rank features. The p-value is valid either way.
@@ -119,14 +118,14 @@ def hsic_test(
 
     def statistics(orders: Indices) -> Floats:
         if exact:
-            return np.asarray(_permuted_products(left, right, orders.astype(np.uint32))) / n**2
-        return np.array([np.square(left.T @ right[order]).sum() for order in orders]) / n**2
+            return np.asarray(_permuted_products(left, right, orders.astype(np.uint32)) / n**2)
+        return np.array([np.square(left.T @ right[order]).sum() / n**2 for order in orders])
 
     return _permutation_test(statistics, n, n_permutations, _block_length(block_size, x, y), random_state)
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
-def _permuted_products(left: Floats, right: Floats, orders: Indices) -> Floats:
+def _permuted_products(left: Floats, right: Floats, orders: NDArray[np.uint32]) -> Floats:
     """Return Σ left[i, j] · right[order[i], order[j]] for each order. Both matrices are symmetric."""
     sums = np.zeros(len(orders))
     for i in range(len(left)):
@@ -141,11 +140,8 @@ def _permuted_products(left: Floats, right: Floats, orders: Indices) -> Floats:
 
 def _scaled(sample: Floats, bandwidth: Width, standardize: bool) -> tuple[Floats, float]:
     sample = Standardizer.fit(sample, enabled=standardize)(sample)
-    # This makes the kernel exp(−(distance / median)²), which sees changes of shape as well as of mean.
-    widths = as_grid(bandwidth, median_distance(sample) / np.sqrt(2), "bandwidth")
-    if len(widths) > 1:
-        raise ValueError("bandwidth must be one number: a test that searched a list would not keep its size.")
-    return sample, float(widths[0])
+    # The default makes the kernel exp(−(distance / median)²), which sees changes of shape as well as of mean.
+    return sample, as_width(bandwidth) or median_distance(sample) / np.sqrt(2)
 
 
 def _block_length(block_size: BlockSize, *series: Floats) -> int:
