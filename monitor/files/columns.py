@@ -11,6 +11,7 @@ from monitor.engine.settings import MAX_CHANNELS
 from monitor.errors import UserError
 from monitor.files.header import unnamed
 from monitor.files.numbers import Decimal, find_decimal, holds_numbers, parse_numbers, sample
+from monitor.files.table import cells_of
 from monitor.timestamps import parse_times
 from monitor.validation import suggest
 
@@ -19,7 +20,8 @@ _TIME_NAME = re.compile(
 )
 _TIME_WORD = re.compile(r"(?i)time|date|(\b|_)(t|ts|at)(\b|_)")
 _KEY_NAME = re.compile(r"(?i)(tags\.)?(key|machine|asset|device|equipment|host)[ _]?(?P<label>id|name)?")
-_CLOCK = r"(?i)^\s*\d\d?:\d\d[\d:.,]*( ?[ap]m)?\s*$"
+_DATE_ONLY = r"^[^:]*\d[-/. ]\w+[-/. ,]+\d[^:]*$"
+_CLOCK_ONLY = r"(?i)^\s*\d\d?:\d\d[\d:.,]*( ?[ap]m)?\s*$"
 
 
 @dataclass(frozen=True)
@@ -43,55 +45,60 @@ class Columns:
     def time_cells(self, frame: pl.DataFrame) -> pl.Series | None:
         if self.time is None:
             return None
-        cells = frame[self.time]
+        cells = cells_of(frame, self.time)
         if self.clock:
-            date, clock = (frame[name].cast(pl.String).str.strip_chars() for name in (self.time, self.clock))
+            date, clock = (
+                part.cast(pl.String).str.strip_chars() for part in (cells, cells_of(frame, self.clock))
+            )
             return date + " " + clock
-        return (
-            parse_numbers(cells, "comma")
-            if self.decimal == "comma" and holds_numbers(cells, "comma")
-            else cells
-        )
+        if self.decimal == "comma" and cells.dtype == pl.String and holds_numbers(cells, "comma"):
+            return cells.str.replace(",", ".", literal=True)
+        return cells
 
 
 def choose_columns(frame: pl.DataFrame, events: EventsConfig, absent_ok: bool) -> Columns:
     """Honour what `events` names, in any letter case, and infer the rest."""
+    samples = {name: sample(cells_of(frame, name)) for name in frame.columns}
 
     def find(name: str, role: str) -> str:
-        matches = [column for column in frame.columns if column.casefold() == name.strip().casefold()]
-        if name in frame.columns or (absent_ok and not matches and role in ("channel", "ignored")):
+        if name in samples:
             return name
-        if len(matches) != 1:
-            raise UserError(f"it has no {role} column {name!r}. {suggest(name, frame.columns)}")
-        return matches[0]
+        matches = [column for column in samples if column.casefold() == name.strip().casefold()]
+        if len(matches) != 1 and not (absent_ok and role in ("channel", "ignored")):
+            raise UserError(f"it has no {role} column {name!r}. {suggest(name, samples)}")
+        return matches[0] if len(matches) == 1 else name
 
     roles = {"time": events.time, "key": events.key, "mode": events.mode}
     time, key, mode = (name and find(name, role) for role, name in roles.items())
     skipped = {find(name, "ignored"): "ignored" for name in events.ignore}
     named = {name: find(name, "channel") for name in events.channels}
     channels = {name: column for name, column in named.items() if column not in skipped}
-    free = [column for column in frame if column.name not in {time, key, mode, *skipped, *channels.values()}]
+    taken = {time, key, mode, *skipped, *channels.values()}
+    free = {name: cells for name, cells in samples.items() if name not in taken}
 
     decimal = events.decimal
     if decimal == "auto":
-        decimal = find_decimal([frame[c] for c in channels.values() if c in frame.columns] or free)
+        decimal = find_decimal(
+            [samples[name] for name in channels.values() if name in samples] or free.values()
+        )
     time = time or _find_time(free, events.time_format, decimal)
-    clock = _find_clock(frame[time], free) if time else None
-    key = key or next((column.name for column in free if _is_key(column, decimal)), None)
+    clock = None
+    if time and _mostly(samples[time], _DATE_ONLY):
+        clock = next((name for name, cells in free.items() if _mostly(cells, _CLOCK_ONLY)), None)
+    key = key or next((name for name, cells in free.items() if _is_key(name, cells, decimal)), None)
 
-    blank_names = {unnamed(number) for number in range(1, frame.width + 1)}
-    for column in free:
-        if column.name in (time, clock, key) or (column.name in blank_names and not len(sample(column))):
+    nameless = {unnamed(number) for number in range(1, frame.width + 1)}
+    for name, cells in free.items():
+        if name in (time, clock, key) or (name in nameless and not len(cells)):
             continue
-        if named:
-            skipped[column.name] = "not listed"
-        elif column.name in blank_names:
-            skipped[column.name] = "no name"
-        # A column that is empty so far may be a sensor that starts later.
-        elif holds_numbers(column, decimal) or not len(sample(column)):
-            channels[column.name] = column.name
+        if named or name in nameless:
+            skipped[name] = "not listed" if named else "no name"
+        elif holds_numbers(cells, decimal) or not len(
+            cells
+        ):  # an empty one may be a sensor that starts later
+            channels[name] = name
         else:
-            skipped[column.name] = "not numbers"
+            skipped[name] = "not numbers"
     _check_channels(channels, skipped)
     return Columns(time, clock, key, mode, channels, skipped, decimal)
 
@@ -110,46 +117,36 @@ def _check_channels(channels: dict[str, str], skipped: dict[str, str]) -> None:
         )
 
 
-def holds_times(column: pl.Series, time_format: str) -> bool:
-    cells = sample(column)
+def holds_times(cells: pl.Series, time_format: str) -> bool:
     formats = ("day-first", "month-first") if time_format == "auto" else (time_format,)
     readable = max(np.count_nonzero(~np.isnat(parse_times(cells, each))) for each in formats)
     return bool(2 * readable >= max(1, len(cells)))
 
 
-def _find_time(columns: list[pl.Series], time_format: str, decimal: Decimal) -> str | None:
-    """Prefer a column named as the time, then one of dates, then rising numbers with a hint in their name."""
+def _find_time(samples: dict[str, pl.Series], time_format: str, decimal: Decimal) -> str | None:
+    """Prefer a column named as the time, then one of dates, then numbers with a hint in their name."""
     ranks = {}
-    for column in columns:
-        named = _TIME_NAME.fullmatch(column.name)
-        if not holds_numbers(column, decimal):
-            if not column.dtype.is_nested() and holds_times(column, time_format):
-                ranks[column.name] = 0 if named else 2
+    for name, cells in samples.items():
+        named = _TIME_NAME.fullmatch(name)
+        if not holds_numbers(cells, decimal):
+            if holds_times(cells, time_format):
+                ranks[name] = 0 if named else 2
         elif named:
-            ranks[column.name] = 1
-        elif _TIME_WORD.search(column.name):
-            numbers = parse_numbers(sample(column), decimal).drop_nulls()
-            if numbers[0] >= 1e9 or (column.name == "t" and numbers.is_sorted() and numbers[0] < numbers[-1]):
-                ranks[column.name] = 3
+            ranks[name] = 1
+        elif _TIME_WORD.search(name):
+            numbers = parse_numbers(cells, decimal).drop_nulls()
+            if numbers[0] >= 1e9 or (name == "t" and numbers.is_sorted() and numbers[0] < numbers[-1]):
+                ranks[name] = 3
     return min(ranks, key=ranks.__getitem__, default=None)
 
 
-def _find_clock(time: pl.Series, columns: list[pl.Series]) -> str | None:
-    def mostly(column: pl.Series, pattern: str) -> bool:
-        if column.dtype not in (pl.String, pl.Date, pl.Time):
-            return False
-        cells = sample(column).cast(pl.String)
-        return 2 * cells.str.contains(pattern).sum() > len(cells)
-
-    if not mostly(time, r"^[^:]*\d[-/. ]\w+[-/. ,]+\d[^:]*$"):
-        return None
-    return next((column.name for column in columns if mostly(column, _CLOCK)), None)
+def _mostly(cells: pl.Series, pattern: str) -> bool:
+    textual = cells.dtype in (pl.String, pl.Date, pl.Time)
+    return textual and 2 * int(cells.cast(pl.String).str.contains(pattern).sum()) > len(cells)
 
 
-def _is_key(column: pl.Series, decimal: Decimal) -> bool:
-    name = _KEY_NAME.fullmatch(column.name)
-    if name is None or column.dtype.is_nested() or not len(sample(column)):
+def _is_key(name: str, cells: pl.Series, decimal: Decimal) -> bool:
+    match = _KEY_NAME.fullmatch(name)
+    if match is None or not len(cells):
         return False
-    return (
-        bool(name["label"]) or not holds_numbers(column, decimal) or column.name.lower() in ("key", "machine")
-    )
+    return bool(match["label"]) or name.lower() in ("key", "machine") or not holds_numbers(cells, decimal)

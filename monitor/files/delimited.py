@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from monitor.files.table import Chunk
+from monitor.files.table import Chunk, cells_of
 
 # A quote still open after this many lines is a typo, and costs only its own line.
 _MAX_ROW_LINES = 20
@@ -26,7 +26,9 @@ class DelimitedParser:
         """Return the rows, and how many lines they took: a quoted cell may go on in the next chunk."""
         codes = np.frombuffer(data, np.uint8)
         count = int(np.count_nonzero(codes == ord("\n")))
-        if np.count_nonzero(codes == ord(self._separator)) == count * (len(self._names) - 1):
+        even = np.count_nonzero(codes == ord(self._separator)) == count * (len(self._names) - 1)
+        # polars keeps quotes that follow a space.
+        if even and not (b'"' in data and f'{self._separator} "'.encode() in data):
             with suppress(pl.exceptions.PolarsError):
                 frame = self._read(data)
                 if len(frame) == count:
@@ -86,7 +88,8 @@ def without_empty_rows(chunk: Chunk) -> Chunk:
     """Drop rows of empty cells, which spreadsheets leave between and below the data."""
     frame = chunk.frame
     blank = pl.repeat(True, len(frame), eager=True)
-    for column in frame:
+    for name in frame.columns:
+        column = cells_of(frame, name)
         blank &= column.is_null() | (column == "") if column.dtype == pl.String else column.is_null()
         if not blank.any():
             return chunk

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from monitor.errors import UserError
 from monitor.files.columns import Columns
-from monitor.files.numbers import filled, find_decimal, parse_numbers
-from monitor.files.table import Chunk
+from monitor.files.numbers import filled, find_decimal, parse_numbers, sample
+from monitor.files.table import Chunk, cells_of
 from monitor.pipeline.rejections import LOGGED_PER_MINUTE, Rejections
 from monitor.pipeline.source import DEFAULT, Batch
 from monitor.timestamps import parse_times
@@ -35,10 +35,7 @@ class EventReader:
 
     def read(self, chunk: Chunk, first_row: int) -> Batch:
         """`first_row` is how many rows, readable or not, came before this chunk."""
-        columns, lines = self.columns, chunk.lines
-        present = set(chunk.frame.columns)
-        absent = [pl.lit(None).alias(name) for name in columns.used() if name not in present]
-        frame = chunk.frame.with_columns(absent) if absent else chunk.frame
+        columns, frame, lines = self.columns, chunk.frame, chunk.lines
         keep = np.ones(len(frame), bool)
 
         def reject(rows: NDArray[np.bool_], fault: Callable[[int], str]) -> None:
@@ -52,7 +49,7 @@ class EventReader:
 
         keys = pl.repeat(self.default_key, len(frame), eager=True)
         if columns.key:
-            keys = _labels(frame[columns.key]).fill_null("")
+            keys = _labels(cells_of(frame, columns.key)).fill_null("")
             sizes = keys.str.len_bytes().to_numpy()
             reject(sizes == 0, lambda _: f"its key, {columns.key}, is blank")
             reject(sizes > MAX_KEY_BYTES, lambda _: f"its key is longer than {MAX_KEY_BYTES:,} bytes")
@@ -64,26 +61,31 @@ class EventReader:
             dirty = np.logical_or.reduce(list(unreadable.values()))
             reject(dirty & np.isnan(values).all(axis=1), lambda _: "none of its values is a number")
         for name, cells in unreadable.items():
-            fault = partial(_not_a_number, frame[name])
+            fault = partial(_not_a_number, name, cells_of(frame, name))
             self._report(UNREADABLE_VALUE, lines, cells & keep, fault)
 
-        modes = _labels(frame[columns.mode]).replace("", None) if columns.mode else None
+        modes = _labels(cells_of(frame, columns.mode)).replace("", None) if columns.mode else None
         rows = first_row + np.arange(len(frame)) + np.searchsorted([line for line, _ in chunk.broken], lines)
         batch = Batch(DEFAULT, values, keys, times, modes, rows)
         return batch if keep.all() else batch.filter(keep)
 
     def _values(self, frame: pl.DataFrame) -> tuple[NDArray[np.float64], dict[str, NDArray[np.bool_]]]:
         """Return the channels' values, and the cells that hold something else, by column."""
-        cells = [frame[name] for name in self.columns.channels.values()]
-        if self.columns.decimal == "auto":  # only whole numbers so far
-            with suppress(UserError):
-                self.columns = replace(self.columns, decimal=find_decimal(cells))
-        numbers = [parse_numbers(column, self.columns.decimal) for column in cells]
+        cells = {name: cells_of(frame, name) for name in self.columns.channels.values()}
+        numbers = [parse_numbers(column, self.columns.decimal) for column in cells.values()]
         unreadable = {
-            column.name: (parsed.is_null() & filled(column)).to_numpy()
-            for column, parsed in zip(cells, numbers, strict=True)
+            name: (parsed.is_null() & filled(column)).to_numpy()
+            for (name, column), parsed in zip(cells.items(), numbers, strict=True)
             if parsed.null_count() > column.null_count()
         }
+        if unreadable and self.columns.decimal == "auto":  # there were only whole numbers until now
+            with suppress(UserError):
+                decimal = find_decimal(
+                    sample(cells[name].filter(pl.Series(rows))) for name, rows in unreadable.items()
+                )
+                if decimal != "auto":
+                    self.columns = replace(self.columns, decimal=decimal)
+                    return self._values(frame)
         return pl.DataFrame({str(i): n for i, n in enumerate(numbers)}).to_numpy(order="c"), unreadable
 
     def _report(
@@ -98,14 +100,12 @@ class EventReader:
 
 def _labels(column: pl.Series) -> pl.Series:
     """Return labels as text. Machine 7 is the same one whether a format stores it as 7 or as 7.0."""
-    if column.dtype.is_nested():
-        raise UserError(f"The column {column.name!r} holds lists or records, not labels.")
     text = column.cast(pl.String, strict=False)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text.str.strip_chars()
 
 
-def _not_a_number(column: pl.Series, row: int) -> str:
-    return f"{_shown(column[row])} in {column.name} is not a number. Taken as missing."
+def _not_a_number(name: str, column: pl.Series, row: int) -> str:
+    return f"{_shown(column[row])} in {name} is not a number. Taken as missing."
 
 
 def _shown(cell: object) -> str:

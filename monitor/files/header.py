@@ -28,7 +28,9 @@ class Header(NamedTuple):
 def find_delimited_header(lines: Sequence[str]) -> tuple[str, Header]:
     """Return the separator and the header of a delimited file, given its first lines."""
     splits = {separator: _split(lines, separator) for separator in _SEPARATORS}
-    separators = [separator for separator, (rows, _) in splits.items() if len(_typical(rows)) > 1] or [";"]
+    separators = [separator for separator, (rows, _) in splits.items() if len(_typical(rows)) > 1]
+    if not separators or "," not in lines[0]:
+        separators.append(";")  # one column, perhaps with decimal commas
     named = (separator for separator in separators if _header_row(splits[separator][0]) is not None)
     separator = next(named, separators[0])
     rows, ends = splits[separator]
@@ -97,7 +99,8 @@ def _header_row(rows: Sequence[Sequence[str]]) -> int | None:
     if not typical:
         return None
     start = rows.index(typical)
-    if not any(_values(typical)) or list(typical) == [str(number) for number in range(len(typical))]:
+    from_pandas = start == 0 and list(typical) == [str(number) for number in range(len(typical))]
+    if from_pandas or not any(_values(typical)):
         return start
     width = len(typical) - (not typical[-1])
     best, most, gap = None, _words(typical), False

@@ -53,23 +53,26 @@ def sample(column: pl.Series) -> pl.Series:
     return head.filter(filled(head)).head(_SAMPLE)
 
 
-def find_decimal(columns: Iterable[pl.Series]) -> Decimal:
+def find_decimal(samples: Iterable[pl.Series]) -> Decimal:
     """Go by the cells that are numbers under only one of the marks."""
-    texts = [sample(column) for column in columns if column.dtype == pl.String]
-    if not texts:
-        return "auto"
-    cells = pl.concat(texts)
-    as_point, as_comma = (parse_numbers(cells, mark).is_not_null() for mark in ("point", "comma"))
+    texts = [cells for cells in samples if cells.dtype == pl.String]
+    cells = pl.concat([pl.Series(dtype=pl.String), *texts])
+    as_point, as_comma = (
+        parse_numbers(cells, "point").is_not_null(),
+        parse_numbers(cells, "comma").is_not_null(),
+    )
     for_point, for_comma = int((as_point & ~as_comma).sum()), int((as_comma & ~as_point).sum())
     if for_point or for_comma:
         return "comma" if for_comma > for_point else "point"
-    unclear = cells.filter(as_point & cells.str.contains(",", literal=True))
-    if len(unclear):
-        raise UserError(
-            f"the comma in {unclear[0]!r} may mark decimals or thousands. "
-            "Settle it with --decimal comma or --decimal point (events.decimal in a config)."
-        )
-    return "auto"
+    # That leaves the likes of 1,234 and 1.234. A point is for decimals, unless it stands among 987s.
+    for text in texts:
+        marks = "[.,]" if text.str.contains(r"^\d{3}$").any() else ","
+        if len(unclear := text.filter(text.str.contains(rf"^\W*\d\d?\d?{marks}\d{{3}}\W*$"))):
+            raise UserError(
+                f"the mark in {unclear[0]!r} may be for decimals or for thousands. "
+                "Settle it with --decimal comma or --decimal point (events.decimal in a config)."
+            )
+    return "point" if cells.filter(as_point).str.contains(".", literal=True).any() else "auto"
 
 
 def holds_numbers(column: pl.Series, decimal: Decimal) -> bool:

@@ -124,10 +124,10 @@ class FileSource:
         for name in set(columns.channels.values()).difference(chunk.frame.columns):
             log.warning("%s has no column %r so far. That channel counts as missing.", self._table.name, name)
         time_format = events.time_format
-        if (cells := columns.time_cells(chunk.frame)) is not None:
-            time_format = settle_time_format(cells, time_format, self._paths)
+        if columns.time and (cells := columns.time_cells(chunk.frame)) is not None:
+            time_format = settle_time_format(columns.time, cells, time_format, self._paths)
         self._table.expect(columns.used(), () if columns.decimal == "comma" else columns.channels.values())
-        key = self._paths[self._index].name if self._key_per_file else DEFAULT
+        key = self._table.name if self._key_per_file else DEFAULT
         return EventReader(self._table.name, columns, time_format, events.timezone, key, self._rejections)
 
 

@@ -56,3 +56,14 @@ class Table(Protocol):
         """Go to a bookmark. Return False, and stay, if it belongs to another file."""
 
     def close(self) -> None: ...
+
+
+def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """Return a column without its name, which polars might take for a pattern. An absent one is all blank."""
+    try:
+        cells = frame.get_column(name)
+    except pl.exceptions.ColumnNotFoundError:
+        return pl.repeat(None, len(frame), dtype=pl.String, eager=True)
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
+        return pl.repeat(f"({cells.dtype.base_type()})", len(frame), eager=True)
+    return cells.alias("").cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells.alias("")
