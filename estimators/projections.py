@@ -53,7 +53,7 @@ def best_extension(objective: Objective, W: Floats, directions: Floats) -> Float
 
 
 def moment_directions(groups: list[Floats]) -> Floats:
-    """Return directions, strongest first, along which groups of whitened rows differ in mean or covariance."""
+    """Return directions, strongest first, in which groups of whitened rows differ in mean or spread."""
     means = np.array([group.mean(axis=0) for group in groups])
     covariances = np.array([np.atleast_2d(np.cov(group.T, bias=True)) for group in groups])
     shifts, stretches = means - means.mean(axis=0), covariances - covariances.mean(axis=0)

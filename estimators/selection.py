@@ -32,33 +32,17 @@ def folds(*lengths: int) -> Iterator[Fold]:
         yield Fold([~rows for rows in test], test)
 
 
+def kept_centers(train: Mask, n_centers: int) -> Mask:
+    """Return which centres a fold may use: those among its training rows, or the only one there is."""
+    return train[:n_centers] | (n_centers == 1)
+
+
 def search(losses: Callable[[float], Floats], widths: Floats, ridges: Floats) -> tuple[float, float]:
     """Return the best width and ridge; `losses(width)` has one held-out loss per ridge."""
     if widths.size == ridges.size == 1:
         return float(widths[0]), float(ridges[0])
     width, ridge = divmod(int(np.nanargmin([losses(width) for width in widths])), len(ridges))
     return float(widths[width]), float(ridges[ridge])
-
-
-def squared_loss_cv(
-    moments: Callable[..., tuple[Floats, Floats]],
-    solve: Callable[[Floats, Floats], Floats],
-    *lengths: int,
-    guard: Floats | float = 0.0,
-) -> Floats:
-    """Return the held-out αᵀHα / 2 − hᵀα for each row α of `solve(H, h)`.
-
-    `moments(*masks)` gives H and h on the masked rows of each sample. The first sample has the centres.
-    `guard` is added to the held-out H.
-    """
-    losses = []
-    for train, test in folds(*lengths):
-        (H, h), (held_H, held_h) = moments(*train), moments(*test)
-        kept = train[0][: len(h)] | (len(h) == 1)
-        block = np.ix_(kept, kept)
-        coefs = solve(H[block], h[kept])
-        losses.append(np.vecdot(coefs @ (held_H + guard)[block], coefs) / 2 - coefs @ held_h[kept])
-    return np.asarray(np.mean(losses, axis=0))
 
 
 def likelihood_cv(features: Floats, denominator_mean: Callable[[Mask], Floats], n_denominator: int) -> float:
@@ -71,7 +55,7 @@ def likelihood_cv(features: Floats, denominator_mean: Callable[[Mask], Floats], 
     log_ratios, masses = [], []
     weights = np.ones(features.shape[1])
     for train, test in folds(len(features), n_denominator):
-        kept = train[0][: len(weights)] | (len(weights) == 1)
+        kept = kept_centers(train[0], len(weights))
         means = denominator_mean(train[1])[kept]
         fitted = [features[train[0]][:, kept] / means]
         weights[kept] = mixture_weights(fitted.__iter__, weights[kept] + 1e-9, tol=1e-3)

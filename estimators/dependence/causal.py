@@ -13,9 +13,9 @@ from estimators.projections import projection_gradient
 from estimators.validation import Floats, Seed, Standardizer, as_paired_samples, check_count
 
 MAX_ROWS = 2000
-N_CENTERS = 50
+N_CENTERS = 30
 # Pulls the regression towards its least-squares start, where independence alone leaves it free.
-ANCHOR = 0.1
+ANCHOR = 1.0
 
 
 class CausalDirection(NamedTuple):
@@ -74,11 +74,11 @@ def _residuals(cause: Floats, effect: Floats) -> Floats:
     directions, strengths, _ = np.linalg.svd(basis - basis.mean(axis=0), full_matrices=False)
     terms = np.hstack([start, directions[:, strengths**2 > model.alpha_] * np.sqrt(len(start))])
     ranks, smi = encode(cause, "x"), SMI(N_CENTERS)
-    smi.tune([ranks, start], np.array([0.4, 0.65, 1.0]))
+    smi.tune(ranks, start, np.array([0.4, 0.65, 1.0]))
 
     def dependence(correction: Floats) -> tuple[float, Floats]:
         W = np.r_[1, correction][:, None]
-        value, (_, pull) = smi.pulls([ranks, terms @ W])
+        value, _, pull = smi.pulls(ranks, terms @ W)
         gradient = projection_gradient(W, terms, terms[:N_CENTERS], pull, smi.width)[1:, 0]
         return value + ANCHOR * correction @ correction, gradient + 2 * ANCHOR * correction
 
@@ -93,10 +93,10 @@ def _residuals(cause: Floats, effect: Floats) -> Floats:
 def _independence(
     cause: Floats, residuals: Floats, n_permutations: int, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """Return the permutation p-value and, to break ties, how far below the permutations the information is."""
+    """Return the permutation p-value and, to break ties, the permuted less the observed information."""
     first, second = encode(cause, "x"), encode(residuals, "residuals")
     # Not tuned: a width chosen on the observed pairing would favour it over the permuted ones.
     smi = SMI(N_CENTERS)
-    observed = smi.value([first, second])
-    permuted = np.array([smi.value([first, rng.permutation(second)]) for _ in range(n_permutations)])
+    observed = smi.value(first, second)
+    permuted = np.array([smi.value(first, rng.permutation(second)) for _ in range(n_permutations)])
     return float((1 + np.sum(permuted >= observed)) / (1 + n_permutations)), float(permuted.mean() - observed)

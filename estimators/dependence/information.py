@@ -44,13 +44,13 @@ def mutual_information(
     check_count(n_centers, "n_centers")
     pair = as_paired_samples(encode(x, "x"), encode(y, "y", discrete_y))
     order = np.random.default_rng(random_state).permutation(len(pair[0]))
-    variables = [rows[order] for rows in pair]
+    first, second = [rows[order] for rows in pair]
     widths = as_grid(bandwidth, [0.08, 0.15, *WIDTHS], "bandwidth")
     if method == "mlmi":
-        return max(0.0, _likelihood_estimate(variables[0], variables[1], widths, n_centers))
+        return max(0.0, _likelihood_estimate(first, second, widths, n_centers))
     smi = SMI(n_centers)
-    smi.tune([rows[:TUNING_ROWS] for rows in variables], widths, as_grid(ridge, RIDGES, "ridge"))
-    return max(0.0, smi.value(variables))
+    smi.tune(first[:TUNING_ROWS], second[:TUNING_ROWS], widths, as_grid(ridge, RIDGES, "ridge"))
+    return max(0.0, smi.value(first, second))
 
 
 def _likelihood_estimate(x: Floats, y: Floats, widths: Floats, n_centers: int) -> float:

@@ -16,7 +16,10 @@ from estimators.projections import ascend, projection_gradient
 from estimators.validation import Floats, Seed, check_count
 
 # A quarter turn only swaps two components, so these are all the distinct rotations of a pair.
-ANGLES = np.linspace(0, np.pi / 2, 12, endpoint=False)
+ROTATIONS = [
+    np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    for angle in np.linspace(0, np.pi / 2, 12, endpoint=False)
+]
 MAX_SWEEPS = 6
 
 
@@ -24,9 +27,9 @@ MAX_SWEEPS = 6
 class LICA(LinearProjection, BaseEstimator):
     """Least-squares ICA: rotates whitened data until its components share the least information.
 
-    It assumes no shape for the sources, beyond that at most one is Gaussian. Coarse rotations of each pair
-    escape local minima, and gradient descent on the joint information refines the result. Time grows with
-    the square of the number of components.
+    It assumes no shape for the sources, beyond that at most one is Gaussian. For such mixtures, components
+    that are independent in pairs are independent, so it minimises the sum over pairs: coarse rotations
+    escape local minima, and gradient descent refines them. Time grows with the number of pairs.
 
     Parameters:
         n_components: How many leading principal components to unmix; all by default.
@@ -40,7 +43,7 @@ class LICA(LinearProjection, BaseEstimator):
 
     n_components: int | None = None
     _: KW_ONLY
-    n_centers: int = 100
+    n_centers: int = 30
     max_rows: int = 2000
     random_state: Seed = 0
 
@@ -54,18 +57,22 @@ class LICA(LinearProjection, BaseEstimator):
         rows = sample_rows(rows[:, -size:], self.max_rows, np.random.default_rng(self.random_state))
         smi = SMI(self.n_centers)
 
-        def independence(W: Floats) -> tuple[float, Floats]:
-            columns = np.hsplit(W, size)
-            value, pulls = smi.pulls([rows @ w for w in columns])
-            gradients = [
-                projection_gradient(w, rows, rows[: self.n_centers], pull, smi.width)
-                for w, pull in zip(columns, pulls, strict=True)
-            ]
-            return -value, -np.hstack(gradients)
+        centers = rows[: self.n_centers]
 
-        W = _sweep_pairs(rows, SMI(min(self.n_centers, 50)))
-        # Tuned on the mixed data: once the components are independent, any very wide kernel wins.
-        smi.tune(np.hsplit(rows, size), np.array([0.4, 0.65, 1.0]))
+        def independence(W: Floats) -> tuple[float, Floats]:
+            total, gradient = 0.0, np.zeros_like(W)
+            for pair in combinations(range(size), 2):
+                value, *pulls = smi.pulls(*(rows @ W[:, [k]] for k in pair))
+                total -= value
+                for k, pull in zip(pair, pulls, strict=True):
+                    gradient[:, [k]] -= projection_gradient(W[:, [k]], rows, centers, pull, smi.width)
+            return total, gradient
+
+        W = _sweep_pairs(rows, smi)
+        if size > 1:
+            # Tuned on a remixed pair: on independent components, any model that sees nothing would win.
+            remixed = rows @ W[:, :2] @ ROTATIONS[len(ROTATIONS) // 4]
+            smi.tune(remixed[:, :1], remixed[:, 1:], np.array([0.4, 0.65, 1.0]), np.logspace(-4, -2, 3))
         self.components_ = (white[:, -size:] @ ascend(independence, W)).T
         self.mixing_ = np.linalg.pinv(self.components_)
         return self
@@ -74,14 +81,13 @@ class LICA(LinearProjection, BaseEstimator):
 def _sweep_pairs(rows: Floats, smi: SMI) -> Floats:
     """Turn each pair of components to its most independent angle, until none moves by more than a notch."""
     W = np.eye(rows.shape[1])
-    rotations = [np.array([[np.cos(a), -np.sin(a)], [np.sin(a), np.cos(a)]]) for a in ANGLES]
     for _ in range(MAX_SWEEPS):
         settled = True
         for pair in map(list, combinations(range(len(W)), 2)):
             plane = rows @ W[:, pair]
-            best = int(np.argmin([smi.value(np.hsplit(plane @ rotation, 2)) for rotation in rotations]))
-            W[:, pair] = W[:, pair] @ rotations[best]
-            settled &= best in (0, 1, len(ANGLES) - 1)
+            best = int(np.argmin([smi.value(*np.hsplit(plane @ rotation, 2)) for rotation in ROTATIONS]))
+            W[:, pair] = W[:, pair] @ ROTATIONS[best]
+            settled &= best in (0, 1, len(ROTATIONS) - 1)
         if settled:
             break
     return W

@@ -38,7 +38,7 @@ class LSDR(LinearProjection, Supervised):
 
         def objective(W: Floats) -> tuple[float, Floats]:
             shrink = W.shape[1] ** -0.5
-            value, (pull, _) = smi.pulls([rows @ W * shrink, target])
+            value, pull, _ = smi.pulls(rows @ W * shrink, target)
             return value, shrink * projection_gradient(
                 W * shrink, rows, rows[: self.n_centers], pull, smi.width
             )
@@ -48,7 +48,7 @@ class LSDR(LinearProjection, Supervised):
             smi.width, smi.ridge = SMI.width, SMI.ridge
             for _ in range(2):
                 W = ascend(objective, W, steps=25)
-                held_out = smi.tune([rows @ W / np.sqrt(W.shape[1]), target])
+                held_out = smi.tune(rows @ W / np.sqrt(W.shape[1]), target)
             return held_out, W
 
         slices = np.array_split(rows[np.argsort(target[:, 0])], min(6, len(rows)))

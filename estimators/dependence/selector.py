@@ -48,11 +48,11 @@ class SMIFeatureSelector(SelectorMixin, Supervised):
         scores = encode(rows, "X") * np.sqrt(width)
         screen = SMI(self.n_centers)
 
-        def variables(subset: list[int]) -> list[Floats]:
-            return [scores[:, subset] / np.sqrt(len(subset)), target]
+        def variables(subset: list[int]) -> tuple[Floats, Floats]:
+            return scores[:, subset] / np.sqrt(len(subset)), target
 
         def value(subset: list[int]) -> float:
-            return screen.value(variables(subset))
+            return screen.value(*variables(subset))
 
         pool = sorted(range(width), key=lambda column: -value([column]))[:PAIR_POOL]
         # The best subset found of each size, and its held-out information.
@@ -64,7 +64,7 @@ class SMIFeatureSelector(SelectorMixin, Supervised):
                 free = [column for column in pool if column not in subsets[-2]]
                 trials += [[*subsets[-2], *pair] for pair in combinations(free, 2)]
             subsets.append(max(trials, key=value))
-            held_out.append(SMI(self.n_centers).tune(variables(subsets[-1])))
+            held_out.append(SMI(self.n_centers).tune(*variables(subsets[-1])))
             if automatic and k >= np.argmax(held_out) + 2:
                 break
         best = int(np.argmax(held_out)) if automatic else size

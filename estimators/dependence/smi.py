@@ -1,25 +1,29 @@
 """Squared-loss mutual information (SMI), estimated by least squares.
 
-The ratio p(x, y, …) / p(x)p(y)… is modelled by products of one kernel per variable. Its moments under the
-product of the marginals then factorise, so the n² pairs are never built.
+The model has a coefficient for every kernel on x times every kernel on y, each centred::
+
+    p(x, y) / p(x)p(y) = 1 + φ(x)ᵀ Θ ψ(y)
+    maximise tr(ΘᵀC) − tr(ΘᵀAΘB) / 2 − ridge ‖Θ‖² / 2      A = cov φ, B = cov ψ, C = cov(φ, ψ)
+
+The mean over all n² pairs of rows factorises into A and B, so those pairs are never built, and their
+eigenvectors diagonalise the whole problem.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from math import prod
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from estimators.kernels import gaussian, gaussian_kernel, row_blocks, squared_distances
-from estimators.selection import Mask, search, squared_loss_cv
-from estimators.solvers import ridge_solutions
+from estimators.kernels import gaussian_kernel, row_blocks
+from estimators.selection import folds
 from estimators.validation import Floats, as_samples
 
 # For variables scaled to a total variance of 1.
 WIDTHS = np.array([0.25, 0.4, 0.65, 1.0, 1.6, 3.0])
-RIDGES = np.logspace(-5, -1, 5)
+RIDGES = np.logspace(-6, -1, 6)
 
 
 def encode(values: ArrayLike, name: str, discrete: bool = False) -> Floats:
@@ -41,68 +45,68 @@ def encode(values: ArrayLike, name: str, discrete: bool = False) -> Floats:
     )
 
 
+class _Moments(NamedTuple):
+    A: Floats
+    B: Floats
+    C: Floats
+
+    @classmethod
+    def of(cls, blocks: Iterable[tuple[Floats, Floats]]) -> Self:
+        """Return the second moments of blocks of (φ, ψ)."""
+        parts = [(len(a), a.T @ a, b.T @ b, a.T @ b) for a, b in blocks]
+        n, A, B, C = map(sum, zip(*parts, strict=True))
+        return cls(A / n, B / n, C / n)
+
+    def solve(self, ridges: ArrayLike) -> Floats:
+        """Return Θ for one ridge, or stacked for several."""
+        (a, U), (b, V) = np.linalg.eigh(self.A), np.linalg.eigh(self.B)
+        return np.asarray(U @ (U.T @ self.C @ V / np.add.outer(ridges, np.outer(a, b).clip(0))) @ V.T)
+
+    def explained(self, theta: Floats) -> Floats:
+        return np.asarray(np.sum(theta * (self.C - self.A @ theta @ self.B / 2), axis=(-2, -1)))
+
+
 @dataclass
 class SMI:
-    """The estimate at one width and ridge, for variables whose rows are already shuffled."""
+    """The estimate at one width and ridge. Rows arrive shuffled, and the first ones are the centres."""
 
-    n_centers: int = 100
+    n_centers: int = 50
     width: float = 0.65
     ridge: float = 1e-3
 
-    def tune(self, variables: Sequence[Floats], widths: Floats = WIDTHS, ridges: Floats = RIDGES) -> float:
-        """Choose the width and ridge by cross-validation, and return the held-out SMI."""
-        distances = [squared_distances(rows, rows[: self.n_centers]) for rows in variables]
-        lowest = np.inf
+    def tune(self, x: Floats, y: Floats, widths: Floats = WIDTHS, ridges: Floats = RIDGES) -> float:
+        """Choose the width and ridge by cross-validation, and return the held-out information."""
+        scores = np.zeros((len(widths), len(ridges)))
+        for row, width in zip(scores, widths, strict=True):
+            self.width = width
+            a, b = self._kernel(x, x), self._kernel(y, y)
+            for (train,), (test,) in folds(len(x)):
+                theta = _Moments.of([(_centred(a[train]), _centred(b[train]))]).solve(ridges)
+                row += test.mean() * _Moments.of([(_centred(a[test]), _centred(b[test]))]).explained(theta)
+        best_width, best_ridge = divmod(int(scores.argmax()), len(ridges))
+        self.width, self.ridge = widths[best_width], ridges[best_ridge]
+        return float(scores.max())
 
-        def losses(width: float) -> Floats:
-            nonlocal lowest
-            kernels = [gaussian(block, width) for block in distances]
+    def value(self, x: Floats, y: Floats) -> float:
+        """Return the estimate of E[(ratio − 1)²] / 2, where the mean is over p(x)p(y)."""
+        # Centring block by block bounds the memory, at the cost of one degree of freedom per block.
+        blocks = zip(row_blocks(x, 20_000), row_blocks(y, 20_000), strict=True)
+        moments = _Moments.of((_centred(self._kernel(a, x)), _centred(self._kernel(b, y))) for a, b in blocks)
+        return float(moments.explained(moments.solve(self.ridge)))
 
-            def moments(rows: Mask) -> tuple[Floats, Floats]:
-                chosen = [kernel[rows] for kernel in kernels]
-                return _product([k.T @ k / len(k) for k in chosen]), _product(chosen).mean(axis=0)
+    def pulls(self, x: Floats, y: Floats) -> tuple[float, Floats, Floats]:
+        """Return the penalised estimate, and its derivatives by the log kernel values of x and of y."""
+        at_x, at_y = self._kernel(x, x), self._kernel(y, y)
+        a, b = _centred(at_x), _centred(at_y)
+        moments = _Moments.of([(a, b)])
+        theta = moments.solve(self.ridge)
+        pull_x = at_x * ((b - a @ (theta @ moments.B)) @ theta.T) / len(x)
+        pull_y = at_y * ((a - b @ (theta.T @ moments.A)) @ theta) / len(x)
+        return float(np.vdot(theta, moments.C) / 2), pull_x, pull_y
 
-            result = squared_loss_cv(moments, lambda H, h: ridge_solutions(H, h, ridges), len(kernels[0]))
-            lowest = min(lowest, result.min())
-            return result
-
-        self.width, self.ridge = search(losses, widths, ridges)
-        return float(-(lowest if lowest < np.inf else losses(self.width)[0]) - 0.5)
-
-    def kernel(self, rows: Floats) -> Floats:
-        return gaussian_kernel(rows, rows[: self.n_centers], self.width)
-
-    def value(self, variables: Sequence[Floats]) -> float:
-        """Return the estimate, E[(ratio − 1)²] / 2 under independence."""
-        n = len(variables[0])
-        size = min(n, self.n_centers)
-        seconds, h = np.zeros((len(variables), size, size)), np.zeros(size)
-        for blocks in zip(*map(row_blocks, variables), strict=True):
-            kernels = [
-                gaussian_kernel(block, rows[:size], self.width)
-                for block, rows in zip(blocks, variables, strict=True)
-            ]
-            seconds += [k.T @ k / n for k in kernels]
-            h += _product(kernels).sum(axis=0) / n
-        coef = self._solve(seconds.prod(axis=0), h)
-        return float((h @ coef + self.ridge * coef @ coef - 1) / 2)
-
-    def pulls(self, variables: Sequence[Floats]) -> tuple[float, list[Floats]]:
-        """Return the penalised estimate, and its derivative by the log of each variable's kernel values."""
-        kernels = [self.kernel(rows) for rows in variables]
-        n = len(kernels[0])
-        seconds, joint = [k.T @ k / n for k in kernels], _product(kernels)
-        h = joint.mean(axis=0)
-        coef = self._solve(_product(seconds), h)
-        pulls = [
-            (joint * coef - k * (k @ _product([np.outer(coef, coef), *seconds[:i], *seconds[i + 1 :]]))) / n
-            for i, k in enumerate(kernels)
-        ]
-        return float((h @ coef - 1) / 2), pulls
-
-    def _solve(self, H: Floats, h: Floats) -> Floats:
-        return np.linalg.solve(H + self.ridge * np.eye(len(H)), h)
+    def _kernel(self, block: Floats, rows: Floats) -> Floats:
+        return gaussian_kernel(block, rows[: self.n_centers], self.width)
 
 
-def _product(factors: Sequence[Floats]) -> Floats:
-    return np.asarray(prod(factors[1:], start=factors[0]))
+def _centred(features: Floats) -> Floats:
+    return np.asarray(features - features.mean(axis=0))

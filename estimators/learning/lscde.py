@@ -18,7 +18,7 @@ from estimators.kernels import (
     sample_rows,
     squared_distances,
 )
-from estimators.selection import folds
+from estimators.selection import folds, kept_centers
 from estimators.solvers import ridge_solutions
 from estimators.validation import Floats, Grid, Seed, Standardizer, as_grid, as_paired_samples, check_count
 
@@ -108,7 +108,7 @@ class LSCDE(BaseEstimator):
         to_x, to_y = squared_distances(x, self.x_centers_), squared_distances(y, self.y_centers_)
         likelihoods = np.zeros((len(x_widths), len(y_widths), len(ridges)))
         for (train,), (test,) in folds(len(x)):
-            kept = train[: len(self.x_centers_)] | (len(self.x_centers_) == 1)
+            kept = kept_centers(train, len(self.x_centers_))
             y_kernels = [gaussian(to_y[:, kept], width) for width in y_widths]
             for i, x_width in enumerate(x_widths):
                 at_x = gaussian(to_x[:, kept], x_width)

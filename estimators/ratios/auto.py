@@ -95,12 +95,7 @@ def _row_losses(
     """Return each row's loss under a fit that did not see it."""
     tuned = clone(candidate)
     tuned._fit(p, q, rng)
-    chosen = {
-        name: getattr(tuned, name + "_")
-        for name in ("bandwidth", "ridge", "n_components")
-        if hasattr(tuned, name + "_")
-    }
-    model = clone(candidate).set_params(**chosen)
+    model = tuned._tuned_clone()
     at_p, at_q = np.empty(len(p)), np.empty(len(q))
     for train, test in folds(len(p), len(q)):
         model._fit(p[train[0]], q[train[1]], rng)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from estimators.kernels import gaussian_kernel, median_distance, row_blocks, sample_rows, squared_distances
@@ -26,6 +26,7 @@ from estimators.validation import (
 
 # Widths and ridges are chosen on at most this many rows of each sample. The final fit uses all rows.
 TUNING_ROWS = 10_000
+TUNED = ("bandwidth", "ridge", "n_components")
 # Models of the log ratio extrapolate exponentially; this keeps their ratios, and the squares, finite.
 MAX_LOG_RATIO = 50.0
 
@@ -119,6 +120,12 @@ class RatioEstimator(BaseEstimator, ABC):
     def _weights(self, q: Floats) -> Floats:
         return self._ratios(q)
 
+    def _tuned_clone(self) -> Self:
+        """Return an unfitted copy that uses this fit's choices, and so searches for nothing."""
+        names = [name for name in self.get_params(deep=False) if name in TUNED and hasattr(self, name + "_")]
+        copy: Self = clone(self).set_params(**{name: getattr(self, name + "_") for name in names})
+        return copy
+
     def _learn_columns(self, samples: list[Floats], names: list[str] | None) -> list[Floats]:
         self.n_features_in_, self.columns_ = samples[0].shape[1], names
         self.scaler_ = Standardizer.fit(*samples, enabled=self.standardize)
@@ -175,7 +182,7 @@ def auto_widths(p: Floats, q: Floats, count: int = 9) -> Floats:
 
 
 def _apart(p: Floats, q: Floats, rng: np.random.Generator) -> bool:
-    """Tell whether hardly any numerator row has its nearest neighbour in the denominator, where half should."""
+    """Tell whether hardly any row of p has its nearest neighbour in q; half would, were they alike."""
     size = min(len(p), len(q), 200)
     p, q = sample_rows(p, size, rng), sample_rows(q, size, rng)
     own = squared_distances(p, p)

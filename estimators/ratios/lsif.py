@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from estimators.kernels import gaussian
-from estimators.ratios.base import KernelRatio
-from estimators.selection import Mask, search, squared_loss_cv
+from estimators.ratios.base import KernelRatio, pearson_divergence
+from estimators.selection import folds, kept_centers, search
 from estimators.solvers import nonnegative_path
 from estimators.validation import Floats, Grid, as_grid
 
@@ -41,25 +41,26 @@ class LSIF(KernelRatio):
         to_p, to_q, widths = self._tuning_set(p, q, rng)
         ridges = as_grid(self.ridge, np.logspace(-3, -0.5, 9), "ridge")
 
-        def solve(H: Floats, h: Floats) -> Floats:
-            return _interpolate(*nonnegative_path(H + JITTER * np.eye(len(H)), h, ridges.min()), ridges)
-
         def losses(width: float) -> Floats:
-            at_p, at_q = gaussian(to_p, width), gaussian(to_q, width)
-
-            def moments(p_rows: Mask, q_rows: Mask) -> tuple[Floats, Floats]:
-                rows = at_q[q_rows]
-                return rows.T @ rows / len(rows), at_p[p_rows].mean(axis=0)
-
-            # As if one denominator row came from p. Otherwise a kernel that no denominator row reaches
-            # gets an unbounded coefficient, and is rewarded for it.
-            guard = at_p.T @ at_p / (len(at_p) * len(at_q))
-            return squared_loss_cv(moments, solve, len(at_p), len(at_q), guard=guard)
+            return _held_out_losses(gaussian(to_p, width), gaussian(to_q, width), ridges)
 
         self.bandwidth_, self.ridge_ = search(losses, widths, ridges)
         H = self._second_moment(q) + JITTER * np.eye(len(self.centers_))
         self.path_ridges_, self.path_coefs_ = nonnegative_path(H, self._mean_features(p))
         self.coef_ = self.coef_at(self.ridge_)
+
+
+def _held_out_losses(at_p: Floats, at_q: Floats, ridges: Floats) -> Floats:
+    losses = np.zeros(len(ridges))
+    for train, test in folds(len(at_p), len(at_q)):
+        kept = kept_centers(train[0], at_p.shape[1])
+        p, q = at_p[:, kept], at_q[:, kept]
+        H = q[train[1]].T @ q[train[1]] / train[1].sum() + JITTER * np.eye(kept.sum())
+        coefs = _interpolate(*nonnegative_path(H, p[train[0]].mean(axis=0), ridges.min()), ridges)
+        # Scored as if one denominator row came from p. Otherwise a kernel that no denominator row reaches
+        # would get an unbounded coefficient, and be rewarded for it.
+        losses -= pearson_divergence(coefs @ p[test[0]].T, coefs @ q[test[1]].T, alpha=1 / len(q))
+    return losses
 
 
 def _interpolate(knots: Floats, solutions: Floats, ridges: Floats) -> Floats:
