@@ -13,7 +13,7 @@ from examples import _building as building
 from tests.estimators.bayes.naive import bayes_weights, kalman, linear_step, linear_system, rmse
 
 RUNS = 20
-PERMUTATIONS, PEER_PERMUTATIONS = 200, 20
+PERMUTATIONS, PEER_PERMUTATIONS = 200, 10
 
 
 def large_rule() -> None:
@@ -27,9 +27,7 @@ def large_rule() -> None:
     row("low rank, tuning included", seconds, "s")
     row("peak memory of the whole process", peak / 1e6, "MB", at_most=1000)
 
-    tuned = ("state_bandwidth", "observation_bandwidth", "prior_ridge", "posterior_ridge")
-    settings = {name: getattr(rule, f"{name}_") for name in tuned}
-    exact, weights = timed(lambda: bayes_weights(x[:4000], y[:4000], draws, observation, **settings))
+    exact, weights = timed(lambda: bayes_weights(x[:4000], y[:4000], draws, observation, **rule.best_params_))
     row("exact form on 4,000, given the settings", exact, "s")
     row("speed-up over the exact form, extrapolated by n^3", exact * 5**3 / seconds, "x", at_least=20)
     row("error of the posterior mean, low rank on 20,000", rmse(posterior.mean(), 0.6))

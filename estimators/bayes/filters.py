@@ -85,8 +85,7 @@ class _Filter(BaseEstimator, ABC):  # type: ignore[misc]
         if len(seen) == self._observations.shape[1]:
             return self.rule_
         if seen != self._partial[0]:
-            tuned = ("state_bandwidth", "observation_bandwidth", "prior_ridge", "posterior_ridge")
-            rule = clone(self.rule_).set_params(**{name: getattr(self.rule_, f"{name}_") for name in tuned})
+            rule = clone(self.rule_).set_params(**self.rule_.best_params_)
             self._partial = seen, rule.fit(self.rule_.states_, self._observations[:, seen])
         return self._partial[1]
 

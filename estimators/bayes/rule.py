@@ -39,7 +39,8 @@ class KernelBayesRule(BaseEstimator):  # type: ignore[misc]
         w(y) = ΛG_Y ((ΛG_Y)² + δI)⁻¹ Λ k_Y(y)          δ = posterior_ridge · (n Σ Λ_ii²)²
 
     The factor in δ is 1 for a flat Λ, and grows as a prior rests on fewer examples. Both widths and both
-    ridges are chosen by leave-one-out error. An observation unlike any example leaves the prior unchanged.
+    ridges are chosen by leave-one-out error, and kept in `best_params_`. An observation unlike any example
+    leaves the prior unchanged.
 
     Reference: Fukumizu, Song and Gretton, JMLR 14, 2013.
 
@@ -94,9 +95,12 @@ class KernelBayesRule(BaseEstimator):  # type: ignore[misc]
             power=2,
         )
         self.states_ = x.copy()
-        self.state_bandwidth_, self.prior_ridge_ = self._states.bandwidth, self._states.ridge
-        self.observation_bandwidth_ = self._observations.bandwidth
-        self.posterior_ridge_ = self._observations.ridge
+        self.best_params_ = {
+            "state_bandwidth": self._states.bandwidth,
+            "observation_bandwidth": self._observations.bandwidth,
+            "prior_ridge": self._states.ridge,
+            "posterior_ridge": self._observations.ridge,
+        }
         return self
 
     def posterior(self, observation: ArrayLike, prior: Prior = None) -> KernelMean:
@@ -131,5 +135,5 @@ class KernelBayesRule(BaseEstimator):  # type: ignore[misc]
         features = self._observations.features
         weighted = features * masses[:, None]
         covariance = features.T @ weighted
-        delta = self.posterior_ridge_ * (n * masses @ masses) ** 2
+        delta = self._observations.ridge * (n * masses @ masses) ** 2
         return masses, weighted, covariance, covariance @ covariance + delta * np.eye(len(covariance))
