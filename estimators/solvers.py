@@ -60,7 +60,7 @@ def mixture_weights(blocks: Callable[[], Iterable[Floats]], start: Floats, tol: 
     Newton step under w ≥ 0; the multiplier of the sum constraint is known to be 1.
     """
     weights = 0.999 * start / start.sum() + 0.001 / len(start)
-    for _ in range(MAX_NEWTON_STEPS):
+    for iteration in range(MAX_NEWTON_STEPS):
         fitted, gradient, hessian = [], np.zeros(len(start)), np.zeros((len(start), len(start)))
         for block in blocks():
             fitted.append(block @ weights)
@@ -72,7 +72,7 @@ def mixture_weights(blocks: Callable[[], Iterable[Floats]], start: Floats, tol: 
         # By concavity, the optimum is at most this much higher.
         if gradient.max() - 1 <= tol:
             return weights
-        if gradient.max() > 2:
+        if gradient.max() > 2 and iteration % 2 == 0:
             # Newton only doubles a starved weight, where an EM step restores it at once.
             weights = weights * gradient
             continue

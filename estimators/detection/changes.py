@@ -83,7 +83,8 @@ def change_points(
 
     Parameters:
         n_changes: Take this many of the highest peaks. By default, take those above what a steady series
-            with the same autocorrelation reaches, found by simulating one.
+            with the same autocorrelation reaches, found by simulating one, and any three times higher than
+            all the rest.
         significance: About how often a steady series of this length may show any change.
         progress: Called with the share of the series scored so far.
 
@@ -106,16 +107,10 @@ def change_points(
         check_count(n_changes, "n_changes", 0)
         points = points[:n_changes]
     else:
-        # Changes look like autocorrelation, so it is measured between the peaks still standing.
-        rng = np.random.default_rng(random_state)
         chance = significance / (1 + len(valid) / step)
-        while len(points):
-            kept = np.sum(
-                heights[: len(points)] > _threshold(scorer, np.split(rows, np.sort(points)), chance, rng)
-            )
-            if kept == len(points):
-                break
-            points = points[:kept]
+        points = points[
+            : _count_changes(scorer, rows, points, heights, chance, np.random.default_rng(random_state))
+        ]
     nearby = [np.arange(max(point - step, valid[0]), min(point + step, valid[-1]) + 1) for point in points]
     return np.sort(np.array([near[scorer.scores(rows, near).argmax()] for near in nearby], dtype=np.intp))
 
@@ -197,6 +192,24 @@ class _Scorer:
         H = (self.alpha * p.mT @ p + (1 - self.alpha) * q.mT @ q) / self.window
         coef = np.linalg.solve(H + self.ridge * np.eye(p.shape[2]), p.mean(axis=1)[..., None])
         return pearson_divergence((p @ coef)[..., 0], (q @ coef)[..., 0], self.alpha)
+
+
+def _count_changes(
+    scorer: _Scorer, rows: Floats, points: Indices, heights: Floats, chance: float, rng: np.random.Generator
+) -> int:
+    """Return how many of the peaks, highest first, are changes."""
+    # A pure tone is far steadier than any autoregression, so peaks that tower over all the rest count too.
+    towering = np.flatnonzero(heights[:-3] > np.maximum(1, 3 * heights[1:-2]))
+    least, count = towering[-1] + 1 if towering.size else 0, len(points)
+    # Changes look like autocorrelation, so that is measured between the peaks still standing.
+    while count > least:
+        kept = np.sum(
+            heights[:count] > _threshold(scorer, np.split(rows, np.sort(points[:count])), chance, rng)
+        )
+        if kept == count:
+            break
+        count = int(kept)
+    return int(max(count, least))
 
 
 def _threshold(scorer: _Scorer, segments: list[Floats], chance: float, rng: np.random.Generator) -> float:
