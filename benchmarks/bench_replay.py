@@ -4,11 +4,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import polars as pl
 
+from benchmarks.report import heading, row, timed
 from monitor import Monitor
 from monitor.plant import CHANNELS, Plant
 
@@ -45,10 +45,8 @@ def engine_rate(frame: pl.DataFrame) -> float:
         (part.select(CHANNELS).to_numpy(order="c"), part["machine"], part["time"].to_numpy())
         for part in frame.iter_slices(BATCH)
     ]
-    monitor, began = Monitor(CHANNELS), time.process_time()
-    for batch in batches:
-        monitor.update(*batch)
-    return len(frame) / (time.process_time() - began)
+    monitor = Monitor(CHANNELS)
+    return len(frame) / timed(lambda: sum(len(monitor.update(*batch).alerts) for batch in batches))[0]
 
 
 def main(folder: Path) -> None:
@@ -56,9 +54,11 @@ def main(folder: Path) -> None:
     small.write_csv(folder / "small.csv")
     command("replay", folder / "small.csv", "--reference", 200)  # compiles, if need be
     Monitor(CHANNELS, reference=200).update(small)
-    start_up, _ = command("replay", folder / "small.csv", "--reference", 200)
-    print(f"--help                {command('--help')[0]:5.2f} s   (target: under 0.3)")
-    print(f"replay of 1,000 rows  {start_up:5.2f} s   (target: under 2)")
+    heading("Start-up")
+    row("--help", command("--help")[0], "s", at_most=0.3)
+    row(
+        "replay of 1,000 rows", command("replay", folder / "small.csv", "--reference", 200)[0], "s", at_most=2
+    )
 
     frame = Plant(MACHINES).take(ROWS // MACHINES)
     text = frame.with_columns(pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%SZ"))
@@ -69,26 +69,28 @@ def main(folder: Path) -> None:
     with (folder / "dirty.csv").open("w") as file:
         for index, part in enumerate(text.iter_slices(1000)):
             file.write(part.write_csv(include_header=index == 0) + "a broken line\n")
+    heading(f"Replay of {ROWS:,} rows, {MACHINES} keys, {len(CHANNELS)} channels, start-up included")
     engine = engine_rate(frame)
-    print(
-        f"\n{ROWS:,} rows, {MACHINES} keys, {len(CHANNELS)} channels; rows per CPU-second, start-up included"
-    )
-    print(f"{'Monitor.update':28}{engine:11,.0f}")
+    row("Monitor.update", engine, "rows/s")
     for label, arguments in {
-        "CSV (target: 50%)": [folder / "plain.csv"],
+        "CSV": [folder / "plain.csv"],
         "CSV with --scores": [folder / "plain.csv", "--scores", folder / "scores.csv"],
         "CSV with decimal commas": [folder / "commas.csv"],
         "CSV with 0.1% broken lines": [folder / "dirty.csv"],
         "JSON Lines": [folder / "plain.jsonl"],
         "Parquet": [folder / "plain.parquet"],
     }.items():
-        rate = ROWS / command("replay", *arguments)[0]
-        print(f"{label:28}{rate:11,.0f}  {rate / engine:4.0%}")
+        row(
+            label,
+            ROWS / command("replay", *arguments)[0],
+            "rows/s",
+            at_least=engine / 2 if label == "CSV" else None,
+        )
 
-    print("\nPeak memory (target: flat)")
+    heading("Peak memory of a CSV replay")
     for rows in (1_000_000, 10_000_000):
         command("simulate", folder / "long.csv", "--machines", MACHINES, "--duration", f"{rows // MACHINES}s")
-        print(f"{rows:11,} rows  {command('replay', folder / 'long.csv')[1]:5.0f} MB")
+        row(f"{rows:,} rows", command("replay", folder / "long.csv")[1], "MB")
 
 
 if __name__ == "__main__":

@@ -93,11 +93,15 @@ def _from_text(text: pl.Series, time_format: str, timezone: str) -> NDArray[np.i
             raise UserError(
                 f"The time format {time_format!r} is unusable: {str(error).splitlines()[0]}"
             ) from None
+    micros = np.full(len(text), _NAT)
+    first = (text[0] or "") if len(text) else ""
     # Nearly always, the first value's spelling fits all of them.
-    first = _pattern(text[0] or "", time_format) if len(text) else None
-    micros = _by_pattern(text, first, timezone) if first else np.full(len(text), _NAT)
-    rest = np.flatnonzero(micros == _NAT)
-    if len(rest):
+    if pattern := _pattern(first, time_format):
+        fixed = _fixed_width(pattern, first)
+        micros = _by_pattern(text, fixed, timezone)
+        if fixed != pattern and len(rest := np.flatnonzero(micros == _NAT)):
+            micros[rest] = _by_pattern(text[rest], pattern, timezone)
+    if len(rest := np.flatnonzero(micros == _NAT)):
         micros[rest] = _from_numbers(text[rest].cast(pl.Float64, strict=False), time_format, timezone)
         rest = rest[micros[rest] == _NAT]
         rows_by_pattern = defaultdict(list)
@@ -107,6 +111,13 @@ def _from_text(text: pl.Series, time_format: str, timezone: str) -> NDArray[np.i
         for pattern, rows in rows_by_pattern.items():
             micros[rows] = _by_pattern(text[rows], pattern, timezone)
     return micros
+
+
+def _fixed_width(pattern: str, value: str) -> str:
+    """Narrow a pattern to the number of decimals in `value`, which polars parses seven times as fast."""
+    decimals = re.search(r"\d{6}\.(\d+)|:\d\d\.(\d+)", value)
+    digits = len(decimals[1] or decimals[2]) if decimals else 0
+    return pattern.replace("%.f", {0: "", 3: ".%3f", 6: ".%6f", 9: ".%9f"}.get(digits, "%.f"))
 
 
 def _by_pattern(text: pl.Series, pattern: str, timezone: str) -> NDArray[np.int64]:

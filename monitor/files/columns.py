@@ -51,7 +51,7 @@ class Columns:
                 part.cast(pl.String).str.strip_chars() for part in (cells, cells_of(frame, self.clock))
             )
             return date + " " + clock
-        if self.decimal == "comma" and cells.dtype == pl.String and holds_numbers(cells, "comma"):
+        if self.decimal == "comma" and cells.dtype == pl.String and holds_numbers(sample(cells), "comma"):
             return cells.str.replace(",", ".", literal=True)
         return cells
 
@@ -82,6 +82,8 @@ def choose_columns(frame: pl.DataFrame, events: EventsConfig, absent_ok: bool) -
             [samples[name] for name in channels.values() if name in samples] or free.values()
         )
     time = time or _find_time(free, events.time_format, decimal)
+    if time is None and events.time_format != "auto":
+        raise UserError(f"no column fits the time format {events.time_format!r}. Name one with --time.")
     clock = None
     if time and _mostly(samples[time], _DATE_ONLY):
         clock = next((name for name, cells in free.items() if _mostly(cells, _CLOCK_ONLY)), None)

@@ -27,13 +27,14 @@ class Header(NamedTuple):
 
 def find_delimited_header(lines: Sequence[str]) -> tuple[str, Header]:
     """Return the separator and the header of a delimited file, given its first lines."""
-    splits = {separator: _split(lines, separator) for separator in _SEPARATORS}
-    separators = [separator for separator, (rows, _) in splits.items() if len(_typical(rows)) > 1]
-    if not separators or "," not in lines[0]:
-        separators.append(";")  # one column, perhaps with decimal commas
-    named = (separator for separator in separators if _header_row(splits[separator][0]) is not None)
-    separator = next(named, separators[0])
-    rows, ends = splits[separator]
+    candidates = [separator for separator in _SEPARATORS if len(_typical(_split(lines, separator)[0])) > 1]
+    if not candidates or "," not in lines[0]:
+        candidates.append(";")  # one column, perhaps with decimal commas
+    separator = candidates[0]
+    if len(candidates) > 1:
+        named = (each for each in candidates if _header_row(_split(lines, each)[0]) is not None)
+        separator = next(named, separator)
+    rows, ends = _split(lines, separator)
     header = find_header(rows)
     return separator, header._replace(rows=ends[header.rows])
 
@@ -78,7 +79,7 @@ def _split(lines: Sequence[str], separator: str) -> tuple[list[list[str]], list[
 
 
 def _values(row: Sequence[str]) -> tuple[bool, ...]:
-    return tuple(_VALUE.fullmatch(cell) is not None for cell in row)
+    return tuple(map(bool, map(_VALUE.fullmatch, row)))
 
 
 def _words(row: Sequence[str]) -> int:

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +15,7 @@ from monitor.files.table import MAX_COLUMNS, Chunk
 
 log = logging.getLogger(__name__)
 
+_MAX_DEPTH = 16
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -31,14 +32,18 @@ class JsonLinesParser:
         rows, lines, broken = [], [], []
         for line, text in enumerate(texts, first_line):
             try:
-                row = (
-                    _decode(text) if b"NaN" not in text and b"Infinity" not in text else _decode_python(text)
-                )
-                rows.append(dict(_flatten(row, "")) if text.count(b"{") > 1 else row)
+                try:
+                    row = _decode(text)
+                except msgspec.DecodeError:
+                    # Python's json module writes NaN and Infinity, which only it reads.
+                    row = _decode(msgspec.json.encode(json.loads(text.decode())))
+                rows.append(row)
                 lines.append(line)
             except (ValueError, RecursionError, msgspec.DecodeError) as error:
                 if text.strip():
                     broken.append((line, f"it is not a JSON object ({error})"))
+        if data.count(b"{") > len(rows):
+            rows = list(map(_flatten, rows))
         frame = pl.DataFrame({name: _column([row.get(name) for row in rows]) for name in self._names(rows)})
         if not frame.width:
             broken, lines = sorted([*broken, *((line, "it has no fields") for line in lines)]), []
@@ -58,17 +63,14 @@ class JsonLinesParser:
         return self._used
 
 
-def _decode_python(text: bytes) -> dict[str, Any]:
-    """Python's json module writes NaN and Infinity, which are not JSON, and only it reads them."""
-    return msgspec.convert(json.loads(text), dict[str, Any])
-
-
-def _flatten(row: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _flatten(row: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:
+    flat = {}
     for name, value in row.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{name}.")
+        if isinstance(value, dict) and depth < _MAX_DEPTH:
+            flat |= _flatten(value, f"{prefix}{name}.", depth + 1)
         else:
-            yield prefix + name, value
+            flat[prefix + name] = value
+    return flat
 
 
 def _column(values: list[Any]) -> pl.Series:
@@ -81,9 +83,12 @@ def _column(values: list[Any]) -> pl.Series:
         ({bool}, pl.Boolean),
     ):
         if kinds <= allowed:
-            with suppress(OverflowError, TypeError, UnicodeError):
+            with suppress(OverflowError, TypeError):
                 return pl.Series(values, dtype=dtype)
-    texts = [
-        value if value is None else "[...]" if isinstance(value, list) else str(value) for value in values
-    ]
-    return pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
+    return pl.Series([None if value is None else _as_text(value) for value in values], dtype=pl.String)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "..." if isinstance(value, list | dict) else str(value)

@@ -75,6 +75,6 @@ def find_decimal(samples: Iterable[pl.Series]) -> Decimal:
     return "point" if cells.filter(as_point).str.contains(".", literal=True).any() else "auto"
 
 
-def holds_numbers(column: pl.Series, decimal: Decimal) -> bool:
-    cells = sample(column)
-    return column.dtype != pl.Boolean and 2 * parse_numbers(cells, decimal).count() >= max(1, len(cells))
+def holds_numbers(cells: pl.Series, decimal: Decimal) -> bool:
+    """Tell whether half of a sample, at least, is numbers."""
+    return cells.dtype != pl.Boolean and 2 * parse_numbers(cells, decimal).count() >= max(1, len(cells))

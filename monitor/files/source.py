@@ -127,7 +127,10 @@ class FileSource:
         if columns.time and (cells := columns.time_cells(chunk.frame)) is not None:
             time_format = settle_time_format(columns.time, cells, time_format, self._paths)
         self._table.expect(columns.used(), () if columns.decimal == "comma" else columns.channels.values())
-        key = self._table.name if self._key_per_file else DEFAULT
+        key = DEFAULT
+        if self._key_per_file:
+            names = [path.name for path in self._paths]
+            key = names[self._index] if len(set(names)) == len(names) else self._table.name
         return EventReader(self._table.name, columns, time_format, events.timezone, key, self._rejections)
 
 

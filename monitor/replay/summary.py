@@ -139,16 +139,16 @@ def _print_incident(number: int, episode: _Episode) -> None:
     say(f"Incident {number}{_on(first.key)}: ", (title, SEVERITY_STYLES[latest.severity]))
     say(f"  {latest.summary}")
     say(("  began     ", "dim"), moment(*onset))
-    say(
-        ("  detected  ", "dim"),
-        f"{moment(first.time, first.event)}, after {elapsed(*onset, first.time, first.event)}",
+    delay = (
+        "at once" if first.event == first.onset_event else f"{elapsed(*onset, first.time, first.event)} later"
     )
+    say(("  detected  ", "dim"), f"{moment(first.time, first.event)}, {delay}")
     if latest.status == "firing":
         say(("  ended     ", "dim"), ("still open at the end of the data", "bold"))
     else:
         how = " (accepted as the new normal)" if latest.status == "accepted" else ""
         lasted = elapsed(*onset, latest.time, latest.event)
-        say(("  ended     ", "dim"), f"{moment(latest.time, latest.event)}, after {lasted}{how}")
+        say(("  ended     ", "dim"), f"{moment(latest.time, latest.event)}, lasted {lasted}{how}")
     for channel in latest.channels[:_MAX_CHANNELS]:
         change = f"  {levels(channel)}  ({channel.share:.0%} of the change)"
         say(("  channel   ", "dim"), (channel.name, "bold"), change)

@@ -52,7 +52,9 @@ def test_an_unreadable_row_is_reported_and_costs_only_itself(save, caplog, befor
     assert re.search(f"line {before + 3}: .*{fault}", caplog.text)
 
 
-@pytest.mark.parametrize("row", [b'{"a": 1', b"[1]", b"null", b'{"a": "\xff"}', b'{"a":' * 100_000], ids=len)
+@pytest.mark.parametrize(
+    "row", [b'{"a": 1', b"[1]", b"null", b'{"a": "\xff"}', rb'{"\ud800": NaN}', b'{"a":' * 100_000], ids=len
+)
 def test_an_unreadable_json_line_is_reported(save, caplog, before, row):
     result = read(save(GOOD_JSON * before + row + b"\n" + GOOD_JSON))
     assert (result.events, result.rejected) == ([EVENT] * (before + 1), {"unreadable_row": 1})

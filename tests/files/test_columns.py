@@ -43,6 +43,7 @@ def test_chooses_columns(save, text, time, key, channels):
     [
         ({"key": "pmup"}, "no key column 'pmup'. Did you mean 'pump'"),
         ({"ignore": ["zzz"]}, "Choose from: pump, flow"),
+        ({"time_format": "%d.%m.%Y"}, "no column fits the time format"),
         ({"time": "pump"}, "'p1' in the column 'pump' is not a time"),
     ],
 )
