@@ -9,6 +9,7 @@ import msgspec
 from msgspec import inspect as info
 
 from monitor.errors import UserError
+from monitor.secrets import Secret
 
 T = TypeVar("T")
 
@@ -61,6 +62,8 @@ def _explain(data: Any, kind: Any, path: str, error: Exception) -> str:
             return _explain(value, part_kind, part_path, part_error)
     if error.__cause__ is not None:  # raised by a __post_init__
         return f"{path}: {error.__cause__}" if path else str(error.__cause__)
+    if Secret in _options(kind):  # Whatever was written, it may be the secret itself.
+        return f"{path} must say where the secret is: {{env: NAME}} or {{file: PATH}}."
     shown = "empty" if data is None else repr(data) if isinstance(data, str | int | float) else _shape(data)
     return f"{path or 'The top level'} is {shown[:80]}, but must be {_describe(info.type_info(kind))}."
 

@@ -1,13 +1,19 @@
 """`ratiowatch run`."""
 
+import gc
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
 from monitor.cli.process import log_to_stderr, stop_on_signals
 from monitor.errors import UserError
+from monitor.pipeline.rejections import Rejections
+
+if TYPE_CHECKING:
+    from monitor.config.schema import Config, FileSourceConfig
+    from monitor.kafka.config import KafkaSourceConfig
 
 log = logging.getLogger(__name__)
 
@@ -18,23 +24,55 @@ def run(path: Annotated[Path, Argument(metavar="CONFIG.yaml", help="See docs/con
 
     log_to_stderr(daemon=True)
     config = load_config(path)
-    if config.source is None or config.source.file is None:
+    if config.source is None:
         raise UserError(
             f"{path}: source is missing. Add, for example, source: {{file: {{path: sensors.csv}}}}"
         )
+    if config.source.kafka:
+        _run_kafka(config, config.source.kafka)
+    elif config.source.file:
+        _run_file(config, config.source.file, Path(config.state.path or path.with_suffix(".state.db")))
 
+
+def _run_file(config: "Config", file: "FileSourceConfig", state: Path) -> None:
     from monitor.metrics.collector import LoopCollector
     from monitor.metrics.server import serve
     from monitor.pipeline.daemon import file_loop
-    from monitor.pipeline.rejections import Rejections
 
     rejections = Rejections()
-    state = Path(config.state.path) if config.state.path else path.with_suffix(".state.db")
     with (
-        file_loop(config, config.source.file, state, rejections) as loop,
+        file_loop(config, file, state, rejections) as loop,
         stop_on_signals(loop.stop),
         serve(config.http.address(), loop, [LoopCollector(loop, rejections, config.http.metric_keys)]) as url,
     ):
         log.info("Started with %d saved keys. Metrics are at %s/metrics", len(loop.fleet), url)
         loop.run()
     log.info("Stopped after %d events. State is saved.", sum(loop.events.values()))
+
+
+def _run_kafka(config: "Config", kafka: "KafkaSourceConfig") -> None:
+    from monitor.metrics.collector import LoopCollector
+    from monitor.metrics.kafka import KafkaCollector
+    from monitor.metrics.server import serve
+    from monitor.pipeline.daemon import kafka_loop
+
+    rejections = Rejections()
+    loop, source = kafka_loop(config, kafka, rejections)
+    collectors = [
+        LoopCollector(loop, rejections, config.http.metric_keys, source.saved_at),
+        KafkaCollector(source),
+    ]
+    with (
+        stop_on_signals(loop.stop),
+        serve(config.http.address(), loop, collectors, lambda: source.ready) as url,
+    ):
+        log.info("Started. Metrics are at %s/metrics", url)
+        # Each poll makes thousands of short-lived objects, and no cycles. By default, every few polls
+        # would set off a search for cycles through all that the libraries have loaded.
+        gc.set_threshold(100_000)
+        loop.run()
+        saved = source.close()
+    outcome = (
+        "State is saved." if saved else "Kafka is away, so the next start goes on from the last checkpoint."
+    )
+    log.info("Stopped after %d events. %s", sum(loop.events.values()), outcome)

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 from monitor.durations import parse_duration
 from monitor.engine.settings import MAX_CHANNELS, DetectorSettings
 from monitor.errors import UserError
+from monitor.kafka.config import KafkaSourceConfig
 from monitor.pipeline.source import DEFAULT
 from monitor.sinks.config import LogSinkConfig, SinkConfig
 from monitor.timestamps import TIME_FORMATS
@@ -35,11 +36,31 @@ class FileSourceConfig(Section, frozen=True):
 
 class SourceConfig(Section, frozen=True):
     file: FileSourceConfig | None = None
+    kafka: KafkaSourceConfig | None = None
 
     def __post_init__(self) -> None:
         kinds = self.__struct_fields__
         if sum(getattr(self, kind) is not None for kind in kinds) != 1:
             raise UserError(f"name exactly one of {', '.join(kinds)}")
+
+
+Label = str | int | bool
+
+
+class TagsConfig(Section, frozen=True):
+    """For a feed with one reading in each message. The channels are then the names of tags."""
+
+    name: str = "tag"
+    value: str = "value"
+    quality: str | None = None
+    good: list[Label] = field(default_factory=lambda: [192, "good", True])
+    every: Duration = "1s"
+    stale_after: Duration = "5m"
+
+    def __post_init__(self) -> None:
+        if self.seconds("every") is None:
+            raise UserError("every must be a duration such as 1s")
+        self.seconds("stale_after")
 
 
 class EventsConfig(Section, frozen=True):
@@ -53,6 +74,9 @@ class EventsConfig(Section, frozen=True):
     time_format: str = "auto"
     timezone: str = "UTC"
     decimal: Literal["auto", "point", "comma"] = "auto"
+    topics: list[str] = field(default_factory=list)
+    match: dict[str, Label | list[Label]] = field(default_factory=dict)
+    tags: TagsConfig | None = None
 
     def __post_init__(self) -> None:
         used = Counter(name for name in (self.key, self.time, self.mode, *self.channels) if name is not None)
@@ -70,6 +94,9 @@ class EventsConfig(Section, frozen=True):
             raise UserError(
                 f"timezone {self.timezone!r} is unknown. Use a name such as Europe/Berlin"
             ) from None
+
+    def watched(self) -> list[str]:
+        return [channel for channel in self.channels if channel not in self.ignore]
 
 
 class Equipment(Section, frozen=True):
@@ -134,6 +161,19 @@ class Config(Equipment, frozen=True):
             raise UserError(
                 "With `equipment`, move events, detector and baseline under each kind of equipment"
             )
+        if slashed := [name for name in self.equipment if "/" in name]:
+            raise UserError(f"The equipment name {slashed[0]!r} must not hold a '/'")
+        if self.source:
+            self._check_topics(self.source.kafka.topics if self.source.kafka else [])
+
+    def _check_topics(self, topics: list[str]) -> None:
+        for events in (kind.events for kind in self.kinds().values()):
+            if not topics and (events.topics or events.match or events.tags):
+                raise UserError("events.topics, events.match and events.tags are for a Kafka source only")
+            if unread := [topic for topic in events.topics if topic not in topics]:
+                raise UserError(f"events.topics names {unread[0]!r}. Add it to source.kafka.topics too")
+        if looped := [sink.kafka.topic for sink in self.sinks if sink.kafka and sink.kafka.topic in topics]:
+            raise UserError(f"Alerts go to {looped[0]}, so it cannot be one of source.kafka.topics")
 
     def kinds(self) -> dict[str, Equipment]:
         return self.equipment or {DEFAULT: self._only_kind()}

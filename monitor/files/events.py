@@ -14,12 +14,11 @@ from monitor.files.columns import Columns
 from monitor.files.numbers import filled, find_decimal, parse_numbers, sample
 from monitor.files.table import Chunk, cells_of
 from monitor.pipeline.rejections import LOGGED_PER_MINUTE, Rejections
-from monitor.pipeline.source import DEFAULT, Batch
+from monitor.pipeline.source import DEFAULT, MAX_KEY_BYTES, Batch
 from monitor.timestamps import parse_times
 
 UNREADABLE_ROW = "unreadable_row"
 UNREADABLE_VALUE = "unreadable_value"
-MAX_KEY_BYTES = 1000
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Prometheus metrics. They are read from the loop at each scrape, so they cost nothing per event."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, get_args
 
@@ -44,7 +44,14 @@ def family(name: str, help_text: str, labels: Sequence[str], samples: Samples) -
 class LoopCollector(Collector):
     """At most `max_keys` keys get series of their own, those with an open alert first."""
 
-    def __init__(self, loop: Loop[Any], rejections: Rejections, max_keys: int) -> None:
+    def __init__(
+        self,
+        loop: Loop[Any],
+        rejections: Rejections,
+        max_keys: int,
+        saved_at: Callable[[], float | None] | None = None,
+    ) -> None:
+        self._saved_at = saved_at or (lambda: loop.checkpoint_time)
         self._loop = loop
         self._rejections = rejections
         self._max_keys = max_keys
@@ -67,16 +74,19 @@ class LoopCollector(Collector):
         rejected = [([reason], count) for reason, count in dict(self._rejections.counts).items()]
         yield family("rejected_total", "Rows, messages and values that were unusable.", ["reason"], rejected)
         yield family("caught_up", "1 unless behind the source or cut off.", [], [([], loop.source.caught_up)])
-        saved = [([], loop.checkpoint_time)] if loop.checkpoint_time else []
+        saved_at = self._saved_at()
+        saved: Samples = [([], saved_at)] if saved_at else []
         yield family("last_checkpoint_timestamp_seconds", "When state was last saved.", [], saved)
         failures = [([sink.name], sink.failures) for sink in loop.sinks.members]
         yield family("sink_failures_total", "Failed attempts to deliver alerts.", ["sink"], failures)
+        dropped = [([sink.name], sink.dropped) for sink in loop.sinks.members]
+        yield family("sink_dropped_alerts_total", "Alerts that were given up.", ["sink"], dropped)
         waiting = [([sink.name], sink.waiting()) for sink in loop.sinks.members]
         yield family("sink_waiting_alerts", "Alerts that are not delivered yet.", ["sink"], waiting)
 
     def _fleet(self, statuses: dict[str, FleetStatus], alerts: list[tuple[str, Alert]]) -> Iterator[Metric]:
         states = [
-            ([equipment, state.name.lower()], np.count_nonzero(status.state == state))
+            ([equipment, state.name.lower()], int(np.count_nonzero(status.state == state)))
             for equipment, status in statuses.items()
             for state in State
         ]

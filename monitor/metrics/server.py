@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
 from http.server import ThreadingHTTPServer
@@ -20,7 +20,12 @@ _STALLED_AFTER_S = 300
 
 
 @contextmanager
-def serve(address: tuple[str, int], loop: Loop[Any], collectors: Sequence[Collector]) -> Iterator[str]:
+def serve(
+    address: tuple[str, int],
+    loop: Loop[Any],
+    collectors: Sequence[Collector],
+    ready: Callable[[], bool] = lambda: True,
+) -> Iterator[str]:
     """Serve in the background, and yield the base URL."""
     metrics = CollectorRegistry()
     ProcessCollector(registry=metrics)
@@ -38,8 +43,8 @@ def serve(address: tuple[str, int], loop: Loop[Any], collectors: Sequence[Collec
                 super().do_GET()
             elif path not in ("/healthz", "/readyz"):
                 self._reply(HTTPStatus.NOT_FOUND, "Try /metrics, /healthz or /readyz.")
-            elif stalled or (path == "/readyz" and loop.polled is None):
-                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, "stalled" if stalled else "starting")
+            elif stalled or (path == "/readyz" and (loop.polled is None or not ready())):
+                self._reply(HTTPStatus.SERVICE_UNAVAILABLE, "stalled" if stalled else "not ready")
             else:
                 self._reply(HTTPStatus.OK, "ok")
 

@@ -9,6 +9,9 @@ from monitor.config.schema import Config, FileSourceConfig
 from monitor.durations import parse_duration
 from monitor.errors import UserError
 from monitor.files.source import FileSource
+from monitor.kafka.config import KafkaSourceConfig
+from monitor.kafka.shards import Shards
+from monitor.kafka.source import KafkaSource
 from monitor.pipeline.build import build_monitor
 from monitor.pipeline.fleet import Fleet
 from monitor.pipeline.loop import Loop
@@ -29,15 +32,12 @@ def build_fleet(config: Config, rejections: Rejections) -> Fleet:
                 "events.channels is missing. List the channels to watch, such as [flow, temp]; "
                 "`ratiowatch replay FILE` shows those of a file."
             )
-        channels = [
-            channel for channel in equipment.events.channels if channel not in equipment.events.ignore
-        ]
-        monitors[name] = build_monitor(equipment, channels)
+        monitors[name] = build_monitor(equipment, equipment.events.watched())
     return Fleet(monitors, config.keys.limit, rejections)
 
 
 def build_loop(
-    config: Config, source: Source[Position], fleet: Fleet, sinks: Sinks, store: StateStore[Position]
+    config: Config, source: Source[Position], fleet: Fleet, sinks: Sinks, store: StateStore[Position] | None
 ) -> Loop[Position]:
     return Loop(
         source,
@@ -69,3 +69,17 @@ def file_loop(
             loop.sinks.restore(backlog, fleet.open_alerts())
             loop.emit(closed)
             yield loop
+
+
+def kafka_loop(
+    config: Config, kafka: KafkaSourceConfig, rejections: Rejections
+) -> tuple[Loop[None], KafkaSource]:
+    """Return a loop and its source, which connects once polled. Close the source after the loop has run."""
+    if config.state.path:
+        raise UserError(f"Remove state.path: with Kafka, state is kept in the topic {kafka.state_topic}.")
+    fleet, sinks = build_fleet(config, rejections), open_sinks(config.sinks, kafka)
+    shards = Shards(config, fleet, sinks, rejections)
+    source = KafkaSource(config, kafka, shards, rejections)
+    loop = build_loop(config, source, fleet, sinks, None)
+    shards.emit = loop.emit
+    return loop, source

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -56,7 +56,7 @@ class Fleet:
         self._unsaved[batch.equipment].update(keys)
         with self.lock:
             verdicts = self.monitors[batch.equipment].update(
-                batch.values, batch.keys, batch.times, batch.modes
+                batch.values, batch.keys, batch.times, batch.modes, batch.held
             )
         return batch, verdicts
 
@@ -66,15 +66,18 @@ class Fleet:
         refused = new[max(0, self._max_keys - len(self)) :]
         if not refused:
             return batch
-        problem = (
-            f"Key {refused[0]!r} is past the limit of {self._max_keys:,} keys. "
-            "Check that the key names a machine, or raise keys.limit in the config."
-        )
+        problem = self.over_limit(refused[0])
         if self._rejections is None:
             raise UserError(problem)
         admitted = batch.filter(~batch.keys.is_in(refused).to_numpy())
         self._rejections.add("too_many_keys", problem, len(batch) - len(admitted))
         return admitted
+
+    def over_limit(self, key: str) -> str:
+        return (
+            f"Key {key!r} is past the limit of {self._max_keys:,} keys. "
+            "Check that the key names a machine, or raise keys.limit in the config."
+        )
 
     def open_alerts(self) -> list[Alert]:
         opened = [alert for monitor in self.monitors.values() for alert in monitor.open_alerts()]
@@ -105,20 +108,21 @@ class Fleet:
             self.silences.pop(key_id, None)
             return monitor.drop_key(key_id.key) if key_id.key in monitor else []
 
-    def unsaved(self) -> Iterator[KeyState]:
-        """Yield the state of each key that has changed since `mark_saved`."""
-        for equipment, keys in self._unsaved.items():
-            monitor = self.monitors[equipment]
-            for key in keys:
-                blob = None
-                if key in monitor:
-                    silence = self.silences.get(KeyId(equipment, key))
-                    blob = msgspec.msgpack.encode(_Record(_RECORD_VERSION, monitor.export_key(key), silence))
-                yield KeyState(equipment, key, blob)
+    def unsaved(self) -> list[KeyId]:
+        """Return the keys that have changed since `mark_saved`."""
+        return [KeyId(equipment, key) for equipment, keys in self._unsaved.items() for key in keys]
 
     def mark_saved(self) -> None:
         for keys in self._unsaved.values():
             keys.clear()
+
+    def export(self, key_id: KeyId) -> bytes | None:
+        """Return a key's state, or None if it has expired."""
+        monitor = self.monitors[key_id.equipment]
+        if key_id.key not in monitor:
+            return None
+        record = _Record(_RECORD_VERSION, monitor.export_key(key_id.key), self.silences.get(key_id))
+        return msgspec.msgpack.encode(record)
 
     def restore(self, states: Iterable[KeyState]) -> list[Alert]:
         """Load saved keys. Return the alerts that close the incidents of keys that must learn again."""

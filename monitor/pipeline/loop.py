@@ -9,7 +9,7 @@ from monitor.engine.alerts import Alert
 from monitor.engine.results import Verdicts
 from monitor.pipeline.fleet import Fleet
 from monitor.pipeline.source import Batch, Position, Source
-from monitor.pipeline.state import StateStore
+from monitor.pipeline.state import KeyState, StateStore
 from monitor.pipeline.watchdog import Watchdog
 from monitor.sinks.base import Sinks
 
@@ -97,7 +97,8 @@ class Loop(Generic[Position]):
         backlog = self.sinks.flush()
         if self._store is not None:
             position = self.source.position()
-            self._store.save(self.fleet.unsaved(), position, backlog)
+            states = (KeyState(*key_id, self.fleet.export(key_id)) for key_id in self.fleet.unsaved())
+            self._store.save(states, position, backlog)
             self.fleet.mark_saved()
             self.source.commit(position)
             self.checkpoint_time = time.time()

@@ -12,6 +12,7 @@ Position = TypeVar("Position")
 
 DEFAULT = "default"
 """The name of the only kind of equipment, and the key of events that have none."""
+MAX_KEY_BYTES = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Batch:
     modes: pl.Series | None = None
     rows: NDArray[np.int64] | None = None
     """Each event's place among the input's rows, from 0. Rejected rows leave gaps."""
+    held: NDArray[np.bool_] | None = None
+    """Where a value is repeated only because no new one was reported."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,6 +41,7 @@ class Batch:
             None if self.times is None else self.times[keep],
             None if self.modes is None else self.modes.filter(pl.Series(keep)),
             None if self.rows is None else self.rows[keep],
+            None if self.held is None else self.held[keep],
         )
 
 

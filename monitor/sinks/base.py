@@ -17,6 +17,7 @@ class Sink:
     def __init__(self, name: str) -> None:
         self.name = name
         self.failures = 0
+        self.dropped = 0
 
     def send(self, alerts: Sequence[Alert]) -> None:
         """Take alerts without waiting for the network."""

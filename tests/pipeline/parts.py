@@ -6,11 +6,16 @@ import polars as pl
 from monitor import Monitor
 from monitor.pipeline.fleet import Fleet
 from monitor.pipeline.source import DEFAULT, Batch
+from monitor.pipeline.state import KeyState
 from monitor.sinks.base import Sink
 
 
 def make_fleet(max_keys=100, rejections=None, channels=("flow", "temp")):
     return Fleet({DEFAULT: Monitor(channels, reference=200)}, max_keys, rejections)
+
+
+def unsaved(fleet):
+    return [KeyState(*key_id, fleet.export(key_id)) for key_id in fleet.unsaved()]
 
 
 def events(key, count, start=0, shift=0.0):

@@ -5,7 +5,7 @@ from monitor.pipeline.loop import Loop
 from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.source import DEFAULT
 from monitor.sinks.base import Sinks
-from tests.pipeline.parts import ListSink, ListSource, events, make_fleet
+from tests.pipeline.parts import ListSink, ListSource, events, make_fleet, unsaved
 
 
 class JournalStore:
@@ -40,7 +40,7 @@ def test_a_failed_save_commits_no_offsets_and_forgets_no_key():
     with pytest.raises(UserError, match="disk full"):
         loop.run()
     assert journal == ["flush"]
-    assert {state.key for state in loop.fleet.unsaved()} == {"a", "b"}
+    assert {state.key for state in unsaved(loop.fleet)} == {"a", "b"}
 
 
 def test_an_error_within_a_batch_saves_nothing():
@@ -64,7 +64,7 @@ def test_changed_channels_close_what_was_open(caplog):
     fleet.update(events("a", 300))
     fleet.update(events("a", 30, 300, shift=20))
     opened = {alert.id for alert in fleet.open_alerts()}
-    closed = make_fleet(channels=["speed"]).restore(fleet.unsaved())
+    closed = make_fleet(channels=["speed"]).restore(unsaved(fleet))
     assert {alert.id for alert in closed} == opened != set()
     assert "'a' must learn again" in caplog.text
 

@@ -2,7 +2,7 @@ import pytest
 
 from monitor.pipeline.state import KeyState
 from monitor.pipeline.watchdog import Watchdog
-from tests.pipeline.parts import events, make_fleet
+from tests.pipeline.parts import events, make_fleet, unsaved
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_silence_fires_once_and_resolves(fleet, at_least_s, limit_s):
 def test_silence_resolves_after_a_restart(fleet):
     [firing] = started(fleet).check(100)
     restarted = make_fleet()
-    restarted.restore(fleet.unsaved())
+    restarted.restore(unsaved(fleet))
     assert firing in restarted.open_alerts()
     restarted.update(events("a", 1, 300))
     assert [(alert.id, alert.status) for alert in Watchdog(restarted, 1, None).check(0)] == [
@@ -46,4 +46,4 @@ def test_an_idle_key_expires_and_leaves_nothing_open(fleet):
     [firing] = watchdog.check(100)
     assert [alert.id for alert in watchdog.check(400) if alert.status != "firing"] == [firing.id]
     assert (len(fleet), fleet.open_alerts()) == (0, [])
-    assert list(fleet.unsaved()) == [KeyState("default", "a", None)]
+    assert unsaved(fleet) == [KeyState("default", "a", None)]

@@ -1,0 +1,1 @@
+"""Kafka as the source of events and the store of state. docs/kafka.md explains the design."""

@@ -1,0 +1,85 @@
+"""Kafka as the loop's source. It saves state itself, since state must follow its shard between workers."""
+
+import logging
+import time
+from concurrent.futures import Future, wait
+
+from monitor.config.schema import Config
+from monitor.endpoint import EndpointError
+from monitor.kafka.background import in_background
+from monitor.kafka.clients import open_client
+from monitor.kafka.clients.base import KafkaFailure, OutOfRange, problems
+from monitor.kafka.config import KafkaSourceConfig
+from monitor.kafka.shards import Shards
+from monitor.kafka.worker import Worker
+from monitor.messages.decoder import Decoder
+from monitor.pipeline.rejections import Rejections
+from monitor.pipeline.source import Batch
+
+log = logging.getLogger(__name__)
+
+_RETRY_S = 0.5
+_CLOSING_S = 25.0
+
+
+class KafkaSource:
+    """Outlasts any outage: it keeps trying, and says why it cannot read."""
+
+    def __init__(
+        self, config: Config, kafka: KafkaSourceConfig, shards: Shards, rejections: Rejections
+    ) -> None:
+        self.worker: Worker | None = None
+        self.shards = shards
+        client, decoder = open_client(kafka), Decoder(config)
+        log.info("Reading %s with %s.", ", ".join(kafka.topics), client.name)
+
+        def connect() -> Worker:
+            while True:
+                try:
+                    return Worker(client, config, kafka, shards, decoder, rejections)
+                except KafkaFailure as error:
+                    problems.add("start", f"Waiting for Kafka at {', '.join(kafka.servers())}: {error}")
+                    time.sleep(2 * _RETRY_S)
+
+        self._connect = connect
+        self._connecting: Future[Worker] | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self.worker is not None and self.worker.ready
+
+    @property
+    def caught_up(self) -> bool:
+        return self.worker is not None and self.worker.caught_up
+
+    def saved_at(self) -> float | None:
+        """The epoch time of the oldest among the shards' latest checkpoints."""
+        return self.worker.checkpoints.oldest() if self.worker else None
+
+    def poll(self, timeout_s: float) -> list[Batch]:
+        if self.worker is None:
+            self._connecting = self._connecting or in_background(self._connect)
+            if not wait([self._connecting], timeout_s).done:
+                return []
+            self.worker = self._connecting.result()
+        try:
+            return [batch for batch in self.worker.poll() if len(batch)]
+        except (KafkaFailure, EndpointError) as error:
+            if not isinstance(error, OutOfRange):
+                problems.add("read", f"Cannot read for now, and will try again: {error}")
+            self.worker.recover(out_of_range=isinstance(error, OutOfRange))
+            time.sleep(_RETRY_S)
+            return []
+
+    def position(self) -> None:
+        """Each shard keeps its own."""
+
+    def commit(self, position: None) -> None:
+        pass
+
+    def close(self) -> bool:
+        """Save and leave. Return False if Kafka is away: the next owner then replays from the last save."""
+        if self.worker is None:
+            return True
+        closing = in_background(self.worker.close)
+        return bool(wait([closing], _CLOSING_S).done) and closing.result()

@@ -1,0 +1,43 @@
+"""A look at the start of a feed, to learn whether it is partitioned by machine before any key learns."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from monitor.kafka.clients.base import TIMEOUT_S, Client, Offsets, Partition, Records
+from monitor.messages.decoder import Decoder
+from monitor.messages.rows import Rows
+
+_RECORDS_PER_PARTITION = 5000
+
+
+def origins_of(rows: Rows, records: Records) -> list[Partition]:
+    return list(map(records.partitions.__getitem__, records.origins[rows.messages].tolist()))
+
+
+def sample(client: Client, group: str, starts: Offsets, ends: Offsets) -> Iterator[Records]:
+    """Yield the first records of each partition."""
+    goals = {
+        p: min(ends[p], start + _RECORDS_PER_PARTITION) for p, start in starts.items() if start < ends[p]
+    }
+    deadline = time.monotonic() + TIMEOUT_S
+    with closing(client.reader(group)) as reader:
+        if goals:
+            reader.assign({partition: starts[partition] for partition in goals})
+        while goals and time.monotonic() < deadline:
+            if records := reader.poll(0.05):
+                yield records
+            if done := [p for p, offset in reader.positions().items() if offset >= goals[p]]:
+                reader.unassign(done)
+                goals = {partition: goal for partition, goal in goals.items() if partition not in done}
+
+
+def find_scattered(samples: Iterator[Records], decoder: Decoder) -> tuple[str, Partition, Partition] | None:
+    """Return a key that comes from two partitions, with both."""
+    seen: dict[str, Partition] = {}
+    for records in samples:
+        for rows in decoder.decode(records).rows:
+            for key, origin in zip(rows.keys, origins_of(rows, records), strict=True):
+                if seen.setdefault(key, origin) != origin:
+                    return key, seen[key], origin
+    return None

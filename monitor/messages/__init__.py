@@ -1,0 +1,1 @@
+"""Turns messages of every usual shape into rows of numbers."""
