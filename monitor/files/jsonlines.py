@@ -64,7 +64,7 @@ class JsonLinesParser:
 
 
 def _flatten(row: dict[str, Any], prefix: str = "", depth: int = 0) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in row.items():
         if isinstance(value, dict) and depth < _MAX_DEPTH:
             flat |= _flatten(value, f"{prefix}{name}.", depth + 1)

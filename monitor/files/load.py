@@ -30,13 +30,8 @@ def read_events(path: Path, events: EventsConfig) -> tuple[Columns, Batch]:
     times = [batch.times for batch in batches if batch.times is not None]
     values = np.concatenate([batch.values for batch in batches])
     keys = pl.concat([batch.keys for batch in batches])
-    return columns, Batch(DEFAULT, values, keys, np.concatenate(times) if times else None)
-
-
-def read_table(path: Path, events: EventsConfig | None = None) -> pl.DataFrame:
-    """Return a file's channels as Float64 columns, NaN where missing. Time, key and text are left out."""
-    columns, batch = read_events(path, events or EventsConfig())
-    return pl.DataFrame(batch.values, schema=list(columns.channels), orient="row")
+    rows = np.concatenate([batch.rows for batch in batches if batch.rows is not None])
+    return columns, Batch(DEFAULT, values, keys, np.concatenate(times) if times else None, rows=rows)
 
 
 def read_baseline(path: Path, events: EventsConfig, channels: Sequence[str]) -> tuple[Columns, Batch]:

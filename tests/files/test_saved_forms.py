@@ -9,9 +9,10 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from monitor.config.schema import EventsConfig
 from monitor.errors import UserError
 from monitor.files import lines
-from monitor.files.load import read_table
+from monitor.files.load import read_events
 from tests.files.reading import read
 
 HEADER = "time,machine,flow,temp\n"
@@ -196,8 +197,7 @@ def test_unusable_files_are_explained(save, content, name, message):
         read(save(content, name))
 
 
-def test_a_whole_table_loads_as_its_channels(save):
-    assert read_table(save(GERMAN)).to_dict(as_series=False) == {
-        "flow": [1200.5, 1201.25, 1199],
-        "temp": [-3.25, 4, -0.5],
-    }
+def test_a_whole_file_loads_with_its_row_numbers(save):
+    columns, batch = read_events(save(CLEAN.replace("p2,", "")), EventsConfig())
+    assert list(columns.channels) == ["flow", "temp"]
+    assert (batch.values.tolist(), batch.rows.tolist()) == ([[1200.5, -3.25], [1199, -0.5]], [0, 2])
