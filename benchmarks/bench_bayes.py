@@ -13,7 +13,7 @@ from examples import _building as building
 from tests.estimators.bayes.naive import bayes_weights, kalman, linear_step, linear_system, rmse
 
 RUNS = 20
-PERMUTATIONS, PEER_PERMUTATIONS = 200, 10
+PERMUTATIONS = 200
 
 
 def large_rule() -> None:
@@ -82,18 +82,18 @@ def permutation_tests() -> None:
     heading(f"Permutation tests: n = 2,000 in 10 dimensions, {PERMUTATIONS} permutations")
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 2000, 10))
-    for ours, theirs in ((hsic_test, Hsic), (mmd_test, MMD)):
+    for ours, theirs, count in ((hsic_test, Hsic, 100), (mmd_test, MMD, 15)):
 
         def peer_seconds(rows: int, permutations: int, theirs=theirs) -> float:
             return timed(lambda: theirs().test(x[:rows], y[:rows], reps=permutations, auto=False))[0]
 
         # Neither side is charged for compiling, and hyppo's set-up is counted once.
         peer_seconds(50, 2)
-        one, several = peer_seconds(2000, 1), peer_seconds(2000, PEER_PERMUTATIONS)
-        peer = one + (several - one) * (PERMUTATIONS - 1) / (PEER_PERMUTATIONS - 1)
+        one, several = peer_seconds(2000, 1), peer_seconds(2000, count)
+        peer = one + (several - one) * (PERMUTATIONS - 1) / (count - 1)
         seconds, _ = timed(lambda ours=ours: ours(x, y, n_permutations=PERMUTATIONS), repeats=2)
         row(ours.__name__, seconds, "s")
-        row(f"hyppo, extrapolated from 1 and {PEER_PERMUTATIONS} permutations", peer, "s")
+        row(f"hyppo, extrapolated from 1 and {count} permutations", peer, "s")
         row("speed-up", peer / seconds, "x", at_least=20)
         null = [
             ours(*rng.normal(size=(2, 100, 3)), n_permutations=PERMUTATIONS, random_state=rng).p_value <= 0.05

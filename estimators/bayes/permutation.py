@@ -26,7 +26,8 @@ BlockSize = int | Literal["auto"]
 # Past this many rows the statistic comes from low-rank features. The p-value is valid either way.
 EXACT_ROWS = 4000
 HSIC_RANK = 100
-SHUFFLED_ROWS_PER_BATCH = 400_000
+PERMUTATIONS_PER_BATCH = 100
+SHUFFLED_ROWS_PER_BATCH = 10_000_000
 MIN_BLOCKS = 4
 
 
@@ -172,7 +173,7 @@ def _permutation_test(
     rng = np.random.default_rng(random_state)
     observed = max(0.0, float(statistics(np.arange(n)[None])[0]))
     blocks = np.arange(-(-n // block) * block).reshape(-1, block)
-    exceedances, batch = 0, 1 + SHUFFLED_ROWS_PER_BATCH // n
+    exceedances, batch = 0, min(PERMUTATIONS_PER_BATCH, 1 + SHUFFLED_ROWS_PER_BATCH // n)
     for done in range(0, n_permutations, batch):
         count = min(batch, n_permutations - done)
         rows = blocks[rng.permuted(np.tile(np.arange(len(blocks)), (count, 1)), axis=1)]
