@@ -17,9 +17,10 @@ Seed = int | np.random.Generator | np.random.RandomState | None
 def as_samples(values: ArrayLike, name: str, *, min_rows: int = 1, n_features: int | None = None) -> Floats:
     """Return `values` as a finite (n_samples, n_features) array. A vector is one feature."""
     try:
-        if np.iscomplexobj(values):
-            raise TypeError("it is complex")
-        samples = np.asarray(values, dtype=np.float64)
+        samples = np.asarray(values)
+        if samples.dtype.kind in "cmM":
+            raise TypeError(f"it holds {samples.dtype}")
+        samples = samples.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a dense table of real numbers: {error}") from error
     if samples.ndim == 1:

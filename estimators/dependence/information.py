@@ -12,6 +12,7 @@ from estimators.solvers import mixture_weights
 from estimators.validation import Floats, Grid, Seed, as_grid, as_paired_samples, check_choice, check_count
 
 TUNING_ROWS = 5000
+LSMI_ROWS = 50_000
 
 
 def mutual_information(
@@ -29,7 +30,8 @@ def mutual_information(
 
     "mlmi" fits r by KLIEP and returns the mutual information, mean log r, in nats. "lsmi" fits it by least
     squares, with `ridge`, and returns the squared-loss version, E[(r − 1)²] / 2 under independence. Both
-    are 0 only for independent variables, and take time linear in the number of rows.
+    are 0 only for independent variables, and tend to be too low for very strong dependence. "lsmi" is
+    measured on held-out rows, and uses at most 50,000.
 
     x and y may have several columns. Each is replaced by its normal scores, in which `bandwidth` is
     measured. With `discrete_y`, y holds class labels.
@@ -50,7 +52,8 @@ def mutual_information(
         return max(0.0, _likelihood_estimate(first, second, widths, n_centers))
     smi = SMI(n_centers)
     smi.tune(first[:TUNING_ROWS], second[:TUNING_ROWS], widths, as_grid(ridge, RIDGES, "ridge"))
-    return max(0.0, smi.value(first, second))
+    held_out = smi.tune(first[:LSMI_ROWS], second[:LSMI_ROWS], np.array([smi.width]), np.array([smi.ridge]))
+    return max(0.0, held_out)
 
 
 def _likelihood_estimate(x: Floats, y: Floats, widths: Floats, n_centers: int) -> float:

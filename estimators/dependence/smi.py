@@ -9,7 +9,6 @@ The mean over all n² pairs of rows factorises into A and B, so those pairs are 
 eigenvectors diagonalise the whole problem.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -17,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
-from estimators.kernels import gaussian_kernel, row_blocks
+from estimators.kernels import gaussian_kernel
 from estimators.selection import folds
 from estimators.validation import Floats, as_samples
 
@@ -51,11 +50,9 @@ class _Moments(NamedTuple):
     C: Floats
 
     @classmethod
-    def of(cls, blocks: Iterable[tuple[Floats, Floats]]) -> Self:
-        """Return the second moments of blocks of (φ, ψ)."""
-        parts = [(len(a), a.T @ a, b.T @ b, a.T @ b) for a, b in blocks]
-        n, A, B, C = map(sum, zip(*parts, strict=True))
-        return cls(A / n, B / n, C / n)
+    def of(cls, at_x: Floats, at_y: Floats) -> Self:
+        a, b = _centred(at_x), _centred(at_y)
+        return cls(a.T @ a / len(a), b.T @ b / len(a), a.T @ b / len(a))
 
     def solve(self, ridges: ArrayLike) -> Floats:
         """Return Θ for one ridge, or stacked for several."""
@@ -79,33 +76,31 @@ class SMI:
         scores = np.zeros((len(widths), len(ridges)))
         for row, width in zip(scores, widths, strict=True):
             self.width = width
-            a, b = self._kernel(x, x), self._kernel(y, y)
+            a, b = self._kernel(x), self._kernel(y)
             for (train,), (test,) in folds(len(x)):
-                theta = _Moments.of([(_centred(a[train]), _centred(b[train]))]).solve(ridges)
-                row += test.mean() * _Moments.of([(_centred(a[test]), _centred(b[test]))]).explained(theta)
+                theta = _Moments.of(a[train], b[train]).solve(ridges)
+                row += test.mean() * _Moments.of(a[test], b[test]).explained(theta)
         best_width, best_ridge = divmod(int(scores.argmax()), len(ridges))
         self.width, self.ridge = widths[best_width], ridges[best_ridge]
         return float(scores.max())
 
     def value(self, x: Floats, y: Floats) -> float:
-        """Return the estimate of E[(ratio − 1)²] / 2, where the mean is over p(x)p(y)."""
-        # Centring block by block bounds the memory, at the cost of one degree of freedom per block.
-        blocks = zip(row_blocks(x, 20_000), row_blocks(y, 20_000), strict=True)
-        moments = _Moments.of((_centred(self._kernel(a, x)), _centred(self._kernel(b, y))) for a, b in blocks)
+        """Return E[(ratio − 1)²] / 2 over p(x)p(y), on the fitted rows: quick, but biased upwards."""
+        moments = _Moments.of(self._kernel(x), self._kernel(y))
         return float(moments.explained(moments.solve(self.ridge)))
 
     def pulls(self, x: Floats, y: Floats) -> tuple[float, Floats, Floats]:
         """Return the penalised estimate, and its derivatives by the log kernel values of x and of y."""
-        at_x, at_y = self._kernel(x, x), self._kernel(y, y)
+        at_x, at_y = self._kernel(x), self._kernel(y)
         a, b = _centred(at_x), _centred(at_y)
-        moments = _Moments.of([(a, b)])
+        moments = _Moments.of(at_x, at_y)
         theta = moments.solve(self.ridge)
         pull_x = at_x * ((b - a @ (theta @ moments.B)) @ theta.T) / len(x)
         pull_y = at_y * ((a - b @ (theta.T @ moments.A)) @ theta) / len(x)
         return float(np.vdot(theta, moments.C) / 2), pull_x, pull_y
 
-    def _kernel(self, block: Floats, rows: Floats) -> Floats:
-        return gaussian_kernel(block, rows[: self.n_centers], self.width)
+    def _kernel(self, rows: Floats) -> Floats:
+        return gaussian_kernel(rows, rows[: self.n_centers], self.width)
 
 
 def _centred(features: Floats) -> Floats:

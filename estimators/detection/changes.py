@@ -140,7 +140,9 @@ class _Scorer:
         valid = self.positions(len(rows))
         directions = self._distances(rows, valid[:: -(-len(valid) // TUNING_POSITIONS)])
         p, q = (np.concatenate(side) for side in zip(*directions, strict=True))
-        widths = as_grid(bandwidth, [0.5, 0.7, 1.0], "bandwidth")
+        widths = as_grid(
+            bandwidth, [0.25, 0.35, 0.5] if self.method == "kliep" else [0.5, 0.7, 1.0], "bandwidth"
+        )
         ridges = as_grid(ridge, [0.01, 0.1], "ridge")
 
         def losses(width: float) -> Floats:

@@ -106,7 +106,10 @@ class RatioOutlierDetector(OutlierMixin, BaseEstimator):
         check_fraction(self.false_alarm_rate, "false_alarm_rate")
         rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         # Scaled by the inliers alone, as outliers would inflate the scale that should expose them.
-        self.scaler_ = Standardizer.fit(rows)
+        # In a constant column, any move beyond rounding is abnormal.
+        scaler = Standardizer.fit(rows)
+        rounding = 1e-12 * np.maximum(1, np.abs(scaler.offset))
+        self.scaler_ = Standardizer(scaler.offset, np.where(np.ptp(rows, axis=0) > 0, scaler.scale, rounding))
         inliers, rng = self.scaler_(rows), np.random.default_rng(self.random_state)
         if candidates is None:
             others = sample_rows(inliers, TUNING_ROWS, rng)

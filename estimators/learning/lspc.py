@@ -76,7 +76,7 @@ class LSPC(ClassifierMixin, BaseEstimator):
         return np.asarray(self.classes_[best])
 
     def _normalize(self, outputs: Floats) -> Floats:
-        positive = np.maximum(outputs, 0) + 1e-12 * self.priors_
+        positive = np.maximum(outputs, 0) + 1e-3 * self.priors_
         return np.asarray(positive / positive.sum(axis=-1, keepdims=True))
 
     def _tune(self, rows: Floats, codes: Indices) -> tuple[float, float]:

@@ -27,8 +27,8 @@ class DensityRatio(RatioEstimator):
 
         mean_p[log(1 + 1/r)] + mean_q[log(1 + r)]
 
-    The true ratio minimises it, and it is far less noisy than the squared error. The earliest candidate
-    within one standard error of the best wins, and is fitted to all rows.
+    The true ratio minimises it, and it is far less noisy than the squared error. A candidate displaces the
+    best before it only by a margin of 1.5 standard errors. The winner is fitted to all rows.
 
     Parameters:
         candidates: Ratio estimators, simplest first. By default `LogisticRatio` on each basis, `ULSIF`,
@@ -66,9 +66,10 @@ class DensityRatio(RatioEstimator):
                 np.array, zip(*(_row_losses(model, few_p, few_q, rng) for model in candidates), strict=True)
             )
             losses = at_p.mean(axis=1) + at_q.mean(axis=1)
-            best = losses.argmin()
-            errors = np.sqrt(sum((rows - rows[best]).var(axis=1) / rows.shape[1] for rows in (at_p, at_q)))
-            winner = int(np.argmax(losses <= losses[best] + errors))
+            for k in range(1, len(candidates)):
+                error = np.sqrt(sum((rows[k] - rows[winner]).var() / rows.shape[1] for rows in (at_p, at_q)))
+                if losses[k] < losses[winner] - 1.5 * error:
+                    winner = k
             self.losses_ = dict(zip(map(repr, candidates), losses.tolist(), strict=True))
         self.estimator_ = clone(candidates[winner])
         self.estimator_._fit(p, q, rng)

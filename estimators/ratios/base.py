@@ -177,7 +177,8 @@ def auto_widths(p: Floats, q: Floats, count: int = 9) -> Floats:
     """Return widths from a fraction of the numerator's spread to beyond that of both samples."""
     pooled = median_distance(p[:100], q[:100])
     # Fine detail takes many rows to resolve, and more of them in more dimensions.
-    finest = 0.7 * min(len(p), len(q)) ** (-1 / (p.shape[1] + 3)) * min(median_distance(p[:200]), pooled)
+    dimension = np.linalg.matrix_rank(p[:100] - p[0])
+    finest = 0.7 * min(len(p), len(q)) ** (-1 / (dimension + 3)) * min(median_distance(p[:200]), pooled)
     return np.geomspace(finest, 4 * pooled, count)
 
 

@@ -93,7 +93,9 @@ class LogisticRatio(RatioEstimator):
 
         def losses(width: float) -> Floats:
             self.bandwidth_ = width
-            return _held_out_losses([self._features(rows) for rows in tuning], ridges)
+            # Barely penalised kernels extrapolate wildly, so each weaker ridge has to earn its place.
+            toll = 0.5 * np.arange(len(ridges)) if self.basis == "kernel" else 0
+            return _held_out_losses([self._features(rows) for rows in tuning], ridges) + toll
 
         self.bandwidth_, self.ridge_ = search(
             losses, widths if self.basis == "kernel" else widths[:1], ridges

@@ -1,0 +1,1 @@
+"""Analyses of whole files with the `estimators` library."""
