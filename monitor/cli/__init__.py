@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.demo import demo
+from monitor.cli.offline import compare, outliers, segment, weights
 from monitor.cli.replay import replay
 from monitor.cli.run import run
 from monitor.cli.simulate import simulate
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, replay, run, simulate):
+for command in (demo, replay, run, simulate, compare, weights, outliers, segment):
     app.command()(command)
 
 
