@@ -9,7 +9,16 @@ from msgspec import Struct
 Status = Literal["firing", "resolved", "accepted"]
 Severity = Literal["info", "warning", "critical"]
 Kind = Literal[
-    "change", "spike", "stuck", "missing", "limit", "silent", "drift", "unsteady_reference", "second_opinion"
+    "change",
+    "spike",
+    "stuck",
+    "missing",
+    "limit",
+    "silent",
+    "drift",
+    "unsteady_reference",
+    "recurring",
+    "second_opinion",
 ]
 
 

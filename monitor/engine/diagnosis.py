@@ -64,8 +64,9 @@ def _evidence(z: Table, reach: float) -> Table:
     square = (np.cumsum(z * z, axis=1) + 2) / (count + 2)
     spread = (count + 2) / 2 * (square - 1 - np.log(square))
     shift = z.cumsum(axis=1) ** 2 / (2 * count)
-    signs = np.sign(z)
-    rhythm = np.cumsum(signs * np.roll(signs, 1, axis=1), axis=1) ** 2 / (2 * count)
+    products = np.zeros_like(z)
+    products[:, 1:] = z[:, 1:] * z[:, :-1]
+    rhythm = products.cumsum(axis=1) ** 2 / (2 * np.cumsum(products**2, axis=1) + 4)
     return np.stack([shift, spread, rhythm])
 
 
@@ -81,6 +82,9 @@ def find_onset(key: Key, at_most: int) -> int:
         return 1
     backwards = residuals(key, views)[:, ::-1][:, : min(at_most, RECENT_TIMES)]
     evidence = _evidence(backwards, 5).max(axis=0).sum(axis=0)
+    evidence -= (
+        0.05 * key.store.settings.min_shift * np.arange(len(evidence))
+    )  # a fainter start does not count
     # The median of the posterior is steadier than its peak.
     weights = np.exp(evidence - evidence.max()).cumsum()
     return int(np.searchsorted(weights, weights[-1] / 2)) + 1

@@ -8,12 +8,13 @@ from monitor.engine.announce import close, fire, number, shares
 from monitor.engine.compiled.layout import OUT_OF_LIMITS
 from monitor.engine.compiled.quality import SHORTEST_STUCK
 from monitor.engine.diagnosis import Diagnosis, diagnose, find_onset, levels_before, moments
-from monitor.engine.policy import P
+from monitor.engine.compiled.stream import MOST_PATIENCE
 from monitor.engine.store import NOT_DUE, Key
 from monitor.engine.story import Episode
 
 CRITICAL_SIZE = 10.0  # standard deviations
 LONGEST_SPIKE = 2  # events
+SOON = 200  # events
 LEAD_IN = 4  # events before the onset that are also kept out of the reference
 
 
@@ -37,8 +38,8 @@ def open_episode(key: Key) -> list[Alert]:
         return []
     key.mark(events + LEAD_IN, healthy=False)
     # A change that comes back soon after it ended is intermittent: wait longer before ending it again.
-    again = story.last_closed_event and since_last < P["reopen"]
-    record["patience"] = min(P["maxpat"], P["pat"] * since_last) if again else P["pat0"]
+    again = since_last < SOON and story.past and story.past[-1].channel == found.channels[0]
+    record["patience"] = min(2 * since_last, MOST_PATIENCE) if again else 2
     onset = key.events - events + 1
     episode = story.episode = Episode(
         onset_event=onset,
@@ -49,8 +50,8 @@ def open_episode(key: Key) -> list[Alert]:
         size=found.size,
         steady_since=key.events,
     )
-    recurrence.expect(key, episode)
-    return _assess(key, episode, found)
+    notices = recurrence.expect(key, episode)
+    return notices + _assess(key, episode, found)
 
 
 def review(key: Key) -> list[Alert]:

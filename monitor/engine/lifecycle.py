@@ -1,6 +1,6 @@
 """What happens when the compiled loop hands a key back, and when an operator steps in."""
 
-from monitor.engine import episodes, models, modes, notices
+from monitor.engine import episodes, models, modes, notices, recurrence
 from monitor.engine.alerts import Alert, Status
 from monitor.engine.announce import close, close_all
 from monitor.engine.compiled.layout import QUALITY, REFIT, REVIEW, TROUBLE
@@ -47,7 +47,7 @@ def learn(key: Key) -> list[Alert]:
             key.story.pinned = models.capture(key)
         return notices.check_reference(key)
     if drifted or key.slot in key.store.stories:
-        return notices.review_reference(key) + notices.review_drift(key, drifted)
+        return notices.review_reference(key) + notices.review_drift(key, drifted) + recurrence.review(key)
     return []
 
 

@@ -13,7 +13,7 @@ from monitor.engine.compiled.layout import MODE, NO_TIME, Table
 from monitor.engine.compiled.stream import advance, order_by_slot
 from monitor.engine.modes import label_code
 from monitor.engine.reference import refresh
-from monitor.engine.results import FleetStatus, State, Verdicts
+from monitor.engine.results import FleetStatus, Recent, State, Verdicts
 from monitor.engine.settings import MAX_CHANNELS, DetectorSettings
 from monitor.engine.store import NOT_DUE, Key, Store
 from monitor.errors import UserError
@@ -204,6 +204,16 @@ class Monitor:
             retunes=column("retunes"),
             bandwidth=column("bandwidth"),
             ridge=column("ridge"),
+        )
+
+    def recent(self, key: str) -> Recent:
+        handle = self._key(key)
+        count = handle.stored_rows
+        times = [handle.time_of(event) for event in range(handle.events - count + 1, handle.events + 1)]
+        return Recent(
+            values=handle.latest(count),
+            times=None if None in times else np.array(times, "datetime64[us]"),
+            healthy=self._store.tables.marks["healthy"][handle.slot, handle.places(count)],
         )
 
     def open_alerts(self) -> list[Alert]:

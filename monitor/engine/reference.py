@@ -7,12 +7,13 @@ from monitor.engine.compiled.layout import LANES, NO_TIME, RECENT_TIMES, SOURCES
 from monitor.engine.compiled.refit import recent_residuals, refit
 from monitor.engine.compiled.whitening import GLITCH
 from monitor.engine.cycles import find_periods, without_cycle
-from monitor.engine.policy import P
 from monitor.engine.relations import find_relations
 from monitor.engine.store import NOT_DUE, RETUNE_EVERY, Key
 from monitor.engine.tuning import tune
 from monitor.errors import UserError
 
+LAG = 32  # the latest events stay out of the reference: a change in them may not have been found yet
+BREWING = 0.5  # a score at which a refit waits a while, for the same reason
 SURVEY_EVERY = 8192
 SMALLEST_BUDGET = 100
 
@@ -22,24 +23,31 @@ def refresh(key: Key) -> bool | None:
     store, record = key.store, key.record
     settings = store.settings
     rows, first = int(record["rows"]), not record["fitted_rows"]
-    lag = 0 if first else int(P["lag"])
+    lag = 0 if first else LAG
     healthy = np.count_nonzero(store.tables.marks["healthy"][key.slot])
-    if (record["trouble"] and not first) or healthy < P["need"] * settings.reference:
+    # A model that has gone stale raises incidents, which keep out the very rows that would renew it.
+    overdue = not first and rows - record["fitted_rows"] > 1.5 * store.window
+    if (record["trouble"] and not first) or healthy < (0.3 if overdue else 0.75) * settings.reference:
         record["refit_at"] = rows + max(settings.reference // 8, 32)
         return None
-    if rows >= record["survey_at"]:
-        record["survey_at"] = rows + (rows if rows < store.window else max(SURVEY_EVERY, store.window))
+    if record["change_score"] > BREWING and rows - record["fitted_rows"] < 2 * min(rows // 2, store.window):
+        record["refit_at"] = rows + 16
+        return None
+    if overdue or rows >= record["survey_at"]:
         _measure_rate(key)
         _survey(key)
+        # A period that is no whole number of events is a machine's own, and keeps no exact time.
+        unsettled = rows < store.window or (key.channels["period"] % 1).any()
+        record["survey_at"] = rows + (
+            min(rows, store.window) if unsettled else max(SURVEY_EVERY, store.window)
+        )
     tuning = settings.retune and settings.ulsif
     if first and tuning:
         refit(key.slot, lag, store.policy, store.rules, *store.tables)
     if tuning and (first or record["events"] >= record["retune_at"]):
         _retune(key, first)
     drifted = refit(key.slot, lag, store.policy, store.rules, *store.tables)
-    record["refit_at"] = (
-        NOT_DUE if settings.pin_reference else rows + int(min(rows, store.window) * P["every"])
-    )
+    record["refit_at"] = NOT_DUE if settings.pin_reference else rows + min(rows, store.window) // 2
     return drifted
 
 

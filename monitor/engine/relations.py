@@ -3,7 +3,9 @@
 import numpy as np
 
 from monitor.engine.compiled.layout import SOURCES, Table
-from monitor.engine.policy import P
+
+LEAST_GAIN = 0.1
+MOST_LEFT = 0.6  # of a channel's variance, for a relation view to be worth its share of the budget
 
 
 def explain(covariance: Table, allowed: Table, least_gain: float) -> tuple[Table, Table, Table]:
@@ -49,16 +51,22 @@ def find_relations(series: Table, rules: Table) -> tuple[Table, Table]:
     sources, weights = np.zeros((2, width, SOURCES), np.intp), np.zeros((2, width, SOURCES))
     if width == 1:
         return sources, weights
-    filtered = np.nan_to_num(series[:, 1:] - P["rho"] * series[:, :-1]).astype(np.float64)
-    covariance = filtered @ filtered.T / rows
-    least_gain = max(P["relstep"], 2 * np.log(100 * width) / rows)
+    # Steps, not levels: any two wandering channels look related.
+    steps = np.nan_to_num(np.diff(series)).astype(np.float64)
+    covariance = steps @ steps.T / rows
+    least_gain = max(LEAST_GAIN, 2 * np.log(100 * width) / rows)
     context = rules["context"]
     own_left = np.ones(width)
     if context.any():
-        sources[0], weights[0], own_left = explain(covariance, np.outer(~context, context), least_gain / 2)
+        # The user vouches for a context channel, so levels may be trusted; they also show a slow influence.
+        levels = np.nan_to_num(series).astype(np.float64)
+        sources[0], weights[0], _ = explain(
+            levels @ levels.T / rows, np.outer(~context, context), least_gain / 2
+        )
+        own_left = explain(covariance, np.outer(~context, context), least_gain / 2)[2]
     # A movement that one channel's rules excuse must not be reported through another channel's view.
     free = (rules["direction"] == 0) & (rules["min_change"] == 0)
     allowed = np.outer(free & ~context, free) & ~np.eye(width, dtype=bool)
     sources[1], weights[1], left = explain(covariance, allowed, least_gain)
-    weights[1, left > P["relgain"] * own_left] = 0
+    weights[1, left > MOST_LEFT * own_left] = 0
     return sources, weights

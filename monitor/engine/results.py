@@ -36,6 +36,16 @@ class Verdicts:
 
 
 @dataclass(frozen=True, slots=True)
+class Recent:
+    """A key's latest events, oldest first."""
+
+    values: NDArray[np.float64]
+    times: NDArray[np.datetime64] | None
+    """Exact for the last 256 events, and estimated from the usual rate before them."""
+    healthy: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
 class FleetStatus:
     """The latest standing of each key; every array is in the order of `keys`."""
 

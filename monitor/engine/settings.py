@@ -38,15 +38,19 @@ class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """How every key of one kind of equipment is judged."""
 
     reference: Annotated[int, Meta(ge=50, le=MAX_REFERENCE)] = 1000
-    false_alarm_every: Annotated[int, Meta(ge=100)] | str = 100_000
-    min_shift: Annotated[float, Meta(ge=0, le=100)] = 1.0
+    false_alarm_every: (
+        Annotated[int, Meta(ge=100)] | Annotated[str, Meta(description="a duration such as 30d")]
+    ) = 100_000
+    min_shift: Annotated[float, Meta(ge=0, le=100)] = 1.3
     ulsif: bool = True
     kliep: bool = True
     novelty: bool = True
     retune: bool = True
-    accept_after: Annotated[int, Meta(ge=1)] | None = 3
+    accept_after: Annotated[int, Meta(ge=1)] | None = 2
     pin_reference: bool = False
-    cycle: Annotated[int, Meta(ge=2)] | str = "auto"
+    cycle: (
+        Annotated[int, Meta(ge=2)] | Annotated[str, Meta(description="auto, none or a duration such as 1d")]
+    ) = "auto"
     off_modes: tuple[str, ...] = ("off",)
     second_opinions: tuple[SecondOpinion, ...] = ()
     per_channel: dict[str, ChannelSettings] = {}

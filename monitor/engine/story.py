@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from monitor.engine.alerts import Alert
 
-Topic = Literal["episode", "stuck", "missing", "drift", "unsteady_reference", "second_opinion"]
+Topic = Literal["episode", "stuck", "missing", "drift", "unsteady_reference", "recurring", "second_opinion"]
 """A key has at most one open alert on each."""
 
 
@@ -25,10 +25,14 @@ class Episode(Struct):
     allowed_events: int = 0
     """While the episode repeats an earlier one: how long it may last, and how large it may be, unannounced."""
     allowed_size: float = 0.0
+    timely: bool = False
+    """It came when its cycle said it would."""
 
 
 class PastEpisode(Struct, array_like=True):
-    onset_time: int
+    onset_time: int | None
+    onset_event: int
+    timely: bool
     events: int
     channel: int
     size: float

@@ -1,82 +1,97 @@
-"""When a view joins an episode, and when it leaves."""
+"""When a view joins an episode, and when it leaves.
+
+A detector brings a view in. It stays while any of three things lasts: the slow KLIEP ratio still
+explains its residuals better than the reference does (`hold`), its level is still far off
+(`level_hold`), or a detector has just fired again (`linger`).
+"""
+
+import numpy as np
 
 from monitor.engine.compiled.jit import clip, f32, larger, step
-from monitor.engine.compiled.kliep import FAST, SLOW, reset_kliep
+from monitor.engine.compiled.kliep import FAR_WIDER, FAST, SLOW, WIDER, reset_kliep
 from monitor.engine.compiled.layout import BLOCK, LANES, RATIOS, Record
-from monitor.engine.compiled.novelty import note_extreme
+from monitor.engine.compiled.level import outward
 from monitor.engine.compiled.ulsif import reset_ulsif
-from monitor.engine.compiled.whitening import SLOWEST
 
-UNWANTED = f32(0.9)  # the most that a change can score when the channel's rules exclude it
+UNWANTED = f32(0.9)  # the most that a change can score when it does not count
+# Log likelihood ratios. A change of spread shows unevenly from event to event, and so gets a deeper reserve.
+FIRST_HOLD, FULL_HOLD, SPREAD_HOLD = f32(3), f32(5), f32(12)
+FULL_LEVEL_HOLD = f32(8)
+# Standard deviations from the anchor.
+FAR_WHEN_STEADY, FAR_WHEN_WANDERING, FAR_AFTER_JUMP = f32(2.3), f32(3.5), f32(2.5)
 
 
 @step
 def weigh(group: Record, policy: Record) -> None:
-    """Set `change` and `novelty` from the detectors that are on, within each channel's rules."""
+    """Set `change` and `novelty` from the detectors that are on, within the channel's rules."""
+    kliep_on, ulsif_on, novelty_on = policy.kliep, policy.ulsif, policy.novelty
     for lane in range(LANES):
-        anchor = group.memory[SLOWEST, lane] * group.wanders[lane]
-        anchor = group.anchor[lane] if group.involved[lane] > 0 else anchor
-        group.anchor[lane] = anchor
-        deviation, direction = group.signal[lane] - anchor, group.direction[lane]
-        deviation = abs(deviation) if direction == 0 else deviation * direction
-        group.excursion[lane] += f32(1 / 8) * (deviation - group.excursion[lane]) * group.present[lane]
-        change = larger(group.kliep[lane] * policy.kliep, group.ulsif[lane] * policy.ulsif)
-        novelty = group.novelty[lane] * policy.novelty
-        least = group.min_change[lane]
-        group.change[lane] = change if group.excursion[lane] >= least or change < UNWANTED else UNWANTED
-        group.novelty[lane] = novelty if deviation >= least or novelty < UNWANTED else UNWANTED
+        change = larger(group.kliep[lane] * kliep_on, group.ulsif[lane] * ulsif_on)
+        novelty = group.novelty[lane] * novelty_on
+        residue = group.residue[lane] * (f32(1) if group.involved[lane] > 0 else f32(1.3))
+        least = group.min_change[lane] if group.distance[lane] >= residue else f32(np.inf)
+        group.change[lane] = change if (group.excursion[lane] >= least) | (change < UNWANTED) else UNWANTED
+        group.novelty[lane] = novelty if (outward(group, lane) >= least) | (novelty < UNWANTED) else UNWANTED
 
 
 @step
-def follow(group: Record, policy: Record) -> bool:
+def _join(group: Record, lane: int, late: bool) -> None:
+    group.involved[lane] = 1
+    group.hold[lane] = group.level_hold[lane] = group.linger[lane] = group.confirmed[lane] = 0
+    for k in range(RATIOS):
+        group.mixture[SLOW, k, lane] = group.mixture[FAST, k, lane]
+    looseness = group.looseness[lane]
+    far = FAR_WHEN_WANDERING + 2 * looseness if group.wanders[lane] else FAR_WHEN_STEADY
+    if abs(group.residual[lane]) > min(group.limits[0, lane], group.limits[1, lane]):
+        far = min(far, max(abs(group.deviation[lane]) / 2, FAR_AFTER_JUMP))
+    # A loose view that wanders off during another's fault is no reason to keep that fault open.
+    group.far[lane] = far + 100 * looseness * late
+
+
+@step
+def _stays(group: Record, lane: int, policy: Record, ulsif_scored: bool) -> bool:
+    group.linger[lane] -= 1
+    if group.present[lane] > 0:
+        if group.hold[lane] > 0:
+            wider = group.mixture[SLOW, WIDER, lane] + group.mixture[SLOW, FAR_WIDER, lane]
+            full = FULL_HOLD + SPREAD_HOLD * wider * (abs(group.sustained[lane]) < FAR_WHEN_WANDERING)
+            support = clip(group.log_ratio[lane] - f32(0.03), f32(-2), f32(1))
+            group.hold[lane] = clip(group.hold[lane] + support, f32(0), full)
+            if group.hold[lane] >= FULL_HOLD and not group.confirmed[lane]:
+                group.confirmed[lane], group.linger[lane] = 1, 0
+        beyond = clip(abs(group.deviation[lane]) - group.far[lane], f32(-2), f32(1))
+        group.level_hold[lane] = clip(group.level_hold[lane] + beyond, f32(0), FULL_LEVEL_HOLD)
+    else:
+        group.hold[lane] -= f32(0.1)
+        group.level_hold[lane] -= f32(0.1)
+    if group.change[lane] >= 1:
+        if group.kliep[lane] * policy.kliep >= 1:
+            group.hold[lane] = larger(group.hold[lane], FIRST_HOLD)
+        elif not group.confirmed[lane] and (ulsif_scored or group.hold[lane] <= 0):
+            # uLSIF's windows outlast a change, so they hold only one that KLIEP's ratio cannot see.
+            group.hold[lane] = larger(group.hold[lane], FIRST_HOLD)
+            group.linger[lane] = 4 * BLOCK + 1
+    if group.novelty[lane] >= 1:
+        group.linger[lane] = larger(group.linger[lane], f32(2))
+    counts = (
+        group.excursion[lane] >= group.min_change[lane] / 2 and group.distance[lane] >= group.residue[lane]
+    )
+    return bool(group.linger[lane] > 0 or (counts and (group.hold[lane] > 0 or group.level_hold[lane] > 0)))
+
+
+@step
+def follow(group: Record, policy: Record, ulsif_scored: bool, late: bool) -> bool:
     """Move each view into or out of the episode; return whether any is in it."""
     troubled = False
     for lane in range(LANES):
-        changed, novel = group.change[lane] >= 1, group.novelty[lane] >= 1
-        if group.involved[lane] == 0:
-            if not (changed or novel):
-                continue
-            group.involved[lane] = 1
-            group.hold[lane] = group.level_hold[lane] = group.linger[lane] = 0
-            for k in range(RATIOS):
-                group.mixture[SLOW, k, lane] = group.mixture[FAST, k, lane]
-            if novel and policy.t[17] > 0:
-                z = group.residual[lane]
-                side = int(z < 0)
-                peak = min(abs(z), group.limits[side, lane] * policy.t[17])
-                note_extreme(group, lane, side, peak / (group.scale[lane] * group.gain[lane]))
-                z = group.signal[lane]
-                side = int(z < 0)
-                peak = min(abs(z), group.level_limits[side, lane] * policy.t[17])
-                note_extreme(group, lane, 2 + side, peak / group.scale[lane])
-        group.linger[lane] -= 1
-        if group.present[lane] > 0:
-            slack = policy.t[18] * group.min_shift[lane] - f32(0.03)
-            gain = clip(group.log_ratio[lane] + slack, -policy.t[19], f32(1))
-            if group.hold[lane] > 0:
-                group.hold[lane] = clip(group.hold[lane] + gain, f32(0), policy.t[20])
-            away = clip(
-                abs(group.signal[lane] - group.anchor[lane])
-                - policy.t[21]
-                - policy.t[44] * group.wanders[lane],
-                f32(-2),
-                f32(1),
-            )
-            group.level_hold[lane] = clip(group.level_hold[lane] + away, f32(0), policy.t[22])
-        else:
-            group.hold[lane] -= f32(0.1)
-            group.level_hold[lane] -= f32(0.1)
-        if changed:
-            group.hold[lane] = larger(group.hold[lane], policy.t[23])
-            if group.kliep[lane] * policy.kliep < 1:
-                group.linger[lane] = BLOCK
-        if novel:
-            group.linger[lane] = larger(group.linger[lane], f32(2))
-        wanted = group.excursion[lane] >= f32(0.5) * group.min_change[lane]
-        if group.linger[lane] > 0 or (wanted and (group.hold[lane] > 0 or group.level_hold[lane] > 0)):
-            troubled = True
-        else:
-            release(group, lane)
+        if not group.involved[lane] and (group.change[lane] >= 1 or group.novelty[lane] >= 1):
+            _join(group, lane, late)
+        if group.involved[lane]:
+            if _stays(group, lane, policy, ulsif_scored):
+                troubled = True
+            else:
+                group.anchor[lane] += group.looseness[lane] * group.deviation[lane]
+                release(group, lane)
     return troubled
 
 

@@ -21,16 +21,16 @@ def _compiler(*, cache: bool = False, **options: Any) -> Callable[[Function], Fu
     def decorate(function: Function) -> Function:
         if cache:
             function.__qualname__ += f"_{_DIGEST:08x}"
-        return cast(Function, numba.njit(function, cache=cache, error_model="numpy", **options))
+        return cast(
+            Function, numba.njit(function, cache=cache, error_model="numpy", no_cfunc_wrapper=True, **options)
+        )
 
     return decorate
 
 
-_PRIVATE = {"no_cpython_wrapper": False, "no_cfunc_wrapper": True}
-
-step = _compiler(forceinline=True, _nrt=False, fastmath={"contract"}, **_PRIVATE)
+step = _compiler(forceinline=True, _nrt=False, fastmath={"contract"})
 """Per-event work. It allocates nothing, so reference counting is off."""
-fitting = _compiler(fastmath={"reassoc", "contract", "nsz"}, **_PRIVATE)
+fitting = _compiler(fastmath={"reassoc", "contract", "nsz"})
 """Work on a whole window. Sums may be reordered, so that they vectorise; NaN keeps its meaning."""
 stream_entry = _compiler(cache=True, _nrt=False)
 entry = _compiler(cache=True)

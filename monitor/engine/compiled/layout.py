@@ -18,10 +18,11 @@ MEMORY = 6  # three lags and three moving averages
 RATIOS = 7  # KLIEP's basis
 RATES = 2
 FEATURES = 9  # uLSIF's basis
+PAST = 4  # residuals in its lagged vector
 BLOCK = 8  # events between uLSIF scores
 BLOCKS = 16
 WINDOWS = (2, 6, BLOCKS)  # in blocks
-EXTREMES = 8
+EXTREMES = 4
 PHASES = 512
 RECENT_TIMES = 256
 NO_TIME = np.iinfo(np.int64).min  # NaT
@@ -40,14 +41,8 @@ def _lanes(name: str, *shape: int, kind: str = "f4") -> tuple[Any, ...]:
     return (name, kind, (*shape, LANES))
 
 
-POLICY = _record(
-    [
-        ("ulsif", "f4"),
-        ("kliep", "f4"),
-        ("novelty", "f4"),
-        ("t", "f4", (64,)),
-    ]
-)
+POLICY = _record([("ulsif", "f4"), ("kliep", "f4"), ("novelty", "f4")])
+"""1 for each detector that is on."""
 
 RULE = _record(
     [
@@ -81,6 +76,7 @@ KEY = _record(
         ("change_score", "f4"),
         ("novelty_score", "f4"),
         ("calm", "i4"),
+        ("age", "i4"),
         ("patience", "i4"),
         ("state", "u1"),
         ("trouble", "u1"),
@@ -125,66 +121,47 @@ MARK = np.dtype([("tick", "u4"), ("healthy", "?")])
 
 GROUP = _record(
     [
-        ("active", "i4"),
-        ("explained", "i4"),
         # What each view is made of.
         _lanes("sources", SOURCES, kind="i4"),
         _lanes("weights", SOURCES),
-        _lanes("watched"),
-        _lanes("centre"),
-        _lanes("scale"),
-        # Whitening.
-        _lanes("signal"),
+        *map(_lanes, ("watched", "centre", "scale", "signal")),
+        # whitening.py
         _lanes("memory", MEMORY),
         _lanes("coefficients", MEMORY),
-        _lanes("intercept"),
-        _lanes("gain"),
-        _lanes("gap"),
-        _lanes("gap_limit"),
-        _lanes("wanders"),
-        _lanes("residual"),
-        _lanes("present"),
-        # Relative novelty.
+        *map(_lanes, ("intercept", "pull", "gain", "wanders", "gap", "gap_limit", "residual", "present")),
+        # level.py
+        *map(_lanes, ("anchor", "tracking", "looseness", "deviation", "distance", "excursion")),
+        *map(_lanes, ("direction", "min_change", "peak", "peak_left", "residue")),
+        # novelty.py
         _lanes("limits", 2),
         _lanes("level_limits", 2),
-        _lanes("activity"),
-        _lanes("novelty"),
-        # KLIEP.
+        *map(_lanes, ("activity", "sustained", "novelty")),
+        # kliep.py
         _lanes("normalisers", RATIOS),
+        _lanes("relief", RATIOS),
         _lanes("mixture", RATES, RATIOS),
         _lanes("evidence", RATES),
-        _lanes("log_ratio"),
-        _lanes("threshold"),
-        _lanes("kliep"),
-        # Episodes.
-        _lanes("direction"),
-        _lanes("min_change"),
-        _lanes("min_shift"),
-        _lanes("anchor"),
-        _lanes("excursion"),
-        _lanes("involved"),
-        _lanes("hold"),
-        _lanes("level_hold"),
-        _lanes("linger"),
-        _lanes("change"),
-        # uLSIF.
-        _lanes("bandwidth"),
-        _lanes("ridge"),
-        _lanes("past", 3),
+        *map(_lanes, ("threshold", "log_ratio", "kliep")),
+        # episodes.py
+        *map(_lanes, ("change", "involved", "hold", "level_hold", "linger", "confirmed", "far")),
+        # ulsif.py
+        _lanes("past", PAST),
         _lanes("feature_means", FEATURES),
-        _lanes("ulsif"),
         _lanes("block", FEATURES),
-        _lanes("radius", len(WINDOWS)),
-        _lanes("divergence", len(WINDOWS)),
-        _lanes("totals", len(WINDOWS), FEATURES),
+        _lanes("radii", 2, len(WINDOWS)),
+        *map(_lanes, ("bandwidth", "ridge", "local_mean", "ulsif")),
+        _lanes("scratch", FEATURES),
+        ("active", "i4"),
+        ("explained", "i4"),
+        ("padding", "i4", (LANES - 2,)),
         _lanes("whitener", FEATURES * (FEATURES + 1) // 2),
         _lanes("blocks", BLOCKS, FEATURES),
-        # What healthy history has shown, beyond the present window.
-        _lanes("extremes", 4, EXTREMES),
-        _lanes("seen"),
+        # What healthy history has shown, kept beyond the present window.
+        _lanes("extremes", 2, EXTREMES),
+        _lanes("level_extremes", 2),
         _lanes("kliep_precedent", RATIOS),
-        _lanes("restlessness", RATIOS),
-        _lanes("ulsif_precedent", len(WINDOWS)),
+        _lanes("ulsif_precedent", 2, len(WINDOWS)),
+        *map(_lanes, ("seen", "steadiness", "spikiness")),
     ]
 )
 

@@ -1,52 +1,95 @@
-"""Relative novelty of single events."""
+"""Relative novelty of single events.
+
+The ratio reference/current is near 1 for a normal event, and falls towards 0 as the event moves
+into the reference's tail. It falls monotonically, so a threshold on the ratio is a limit on the
+event, which a fit to that tail places once for all the events until the next. The event must also
+stand out from the current ones: a burst of noise raises the limit while it lasts.
+
+The residual has such limits, and so has the level over the last few events, which whitening hides.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from monitor.engine.compiled.jit import clip, f32, fitting, larger, step
 from monitor.engine.compiled.layout import EXTREMES, LANES, Record, Table
+from monitor.engine.compiled.whitening import SLOWEST, UNCLIPPED
 
 CLUSTER = 16  # events that count as one extreme
+HEAVIEST_TAIL = 0.3  # the largest Pareto index assumed
+# A heavy tail is not extrapolated beyond what this share of the budget's span would show.
+HORIZON_SHARE = 0.2
+ABOVE_LEVEL_RECORD = 1.4
 
 
 @step
-def update_novelty(group: Record, policy: Record) -> None:
+def sustain(level: Any, value: Any) -> Any:
+    """A quick moving average that no single event moves by more than 1."""
+    return level + clip(f32(0.25) * (value - level), f32(-1), f32(1))
+
+
+@step
+def update_novelty(group: Record) -> None:
+    """Set `novelty`, as a fraction of the nearest limit."""
     for lane in range(LANES):
-        z, level = group.residual[lane], group.signal[lane]
-        beyond = larger(z / group.limits[0, lane], -z / group.limits[1, lane])
-        far = larger(level / group.level_limits[0, lane], -level / group.level_limits[1, lane])
-        activity = group.activity[lane]
-        busy = larger(f32(1), activity * policy.t[8]) if group.involved[lane] == 0 else f32(1)
-        group.novelty[lane] = larger(beyond / busy, far * group.present[lane])
-        group.activity[lane] += f32(1 / 12) * (clip(abs(z), f32(0), f32(4)) - activity) * group.present[lane]
+        z, present, activity = group.residual[lane], group.present[lane], group.activity[lane]
+        level = (
+            sustain(group.sustained[lane], group.deviation[lane]) if present > 0 else group.sustained[lane]
+        )
+        group.sustained[lane] = level
+        busy = f32(1) if group.involved[lane] > 0 else larger(f32(1), f32(0.8) * activity)
+        sudden = abs(z) / (group.limits[0, lane] if z > 0 else group.limits[1, lane])
+        far = abs(level) / (group.level_limits[0, lane] if level > 0 else group.level_limits[1, lane])
+        group.novelty[lane] = larger(sudden / busy, far * present)
+        group.activity[lane] += f32(1 / 12) * present * (clip(abs(z), f32(0), f32(4)) - activity)
 
 
 @fitting
-def _gaussian_quantile(odds: float) -> float:
+def gaussian_quantile(odds: float) -> float:
     """The z that a standard normal exceeds once in `odds` draws (Abramowitz and Stegun 26.2.22)."""
     t = np.sqrt(2 * np.log(max(odds, 4.0)))
     return float(t - (2.30753 + 0.27061 * t) / (1 + 0.99229 * t + 0.04481 * t * t))
 
 
 @fitting
-def _note_extremes(group: Record, lane: int, side: int, values: Table, unit: float, fading: float) -> None:
-    extremes = group.extremes
+def _note_extremes(extremes: Table, values: Table, unit: float, fading: float) -> None:
+    """Keep the largest of the values times `unit`, in descending order."""
     for k in range(EXTREMES):
-        extremes[side, k, lane] *= fading
-    sign = f32(1 - 2 * (side % 2))
+        extremes[k] *= fading
     for start in range(0, values.size, CLUSTER):
         peak = f32(0)
         for t in range(start, min(start + CLUSTER, values.size)):
-            peak = larger(peak, sign * values[t])
-        note_extreme(group, lane, side, peak * unit)
+            peak = larger(peak, values[t] * f32(unit))
+        for k in range(EXTREMES if peak > extremes[EXTREMES - 1] else 0):
+            if peak > extremes[k]:
+                peak, extremes[k] = extremes[k], peak
 
 
-@step
-def note_extreme(group: Record, lane: int, side: int, peak: float) -> None:
-    extremes = group.extremes
-    if peak > extremes[side, EXTREMES - 1, lane]:
-        for k in range(EXTREMES):
-            if peak > extremes[side, k, lane]:
-                peak, extremes[side, k, lane] = extremes[side, k, lane], peak
+@fitting
+def _fit_level_limits(
+    group: Record,
+    lane: int,
+    design: Table,
+    count: int,
+    known: int,
+    floor: float,
+    gaussian: float,
+    fading: float,
+) -> None:
+    level = power = high = low = f32(0)
+    looseness = group.looseness[lane]
+    for t in range(count):
+        level = sustain(level, design[UNCLIPPED, t])
+        deviation = level - looseness * design[SLOWEST, t]
+        power += deviation * deviation
+        if t >= known:
+            high, low = larger(high, deviation), larger(low, -deviation)
+    least = max(1.2 * gaussian * np.sqrt(power / count), floor) * (1 + 8 * looseness)
+    for side in range(2):
+        record = max((low if side else high) / group.scale[lane], group.level_extremes[side, lane] * fading)
+        group.level_extremes[side, lane] = record
+        group.level_limits[side, lane] = max(least, ABOVE_LEVEL_RECORD * record * group.scale[lane])
 
 
 @fitting
@@ -54,38 +97,38 @@ def fit_novelty(
     group: Record,
     lane: int,
     residuals: Table,
-    levels: Table,
+    design: Table,
     known: int,
+    rule: Record,
     odds: float,
     budget: float,
-    policy: Record,
 ) -> None:
-    """Set the limits. The first `known` residuals have been through an earlier fit."""
-    seen = group.seen[lane] + residuals.size - known
-    horizon = max(budget, 20_000.0)
-    fading = min(1.0, horizon / seen) ** 0.33
-    group.seen[lane] = seen = min(seen, horizon)
-    bulk = f32(0)
-    for t in range(residuals.size):
-        bulk += abs(residuals[t])
-    bulk = max(1.2533 * bulk / residuals.size, 0.05)
-    gaussian = _gaussian_quantile(2 * odds)
-    for kind in range(2):
-        values = residuals if kind == 0 else levels
-        unit = 1 / (group.scale[lane] * (group.gain[lane] if kind == 0 else 1.0))
-        heaviness = 0.0
-        rank = int(policy.t[9])
-        for side in range(2 * kind, 2 * kind + 2):
-            _note_extremes(group, lane, side, values[known:], unit, fading)
-            edge = group.extremes[side, 3, lane] / unit
-            heaviness = max(heaviness, edge / (bulk if kind == 0 else 1.0) / _gaussian_quantile(seen / 4))
-        index = clip((heaviness - 1) * policy.t[10], 0.0, policy.t[11])
-        reach = min(2 * odds / seen, policy.t[12] * odds / budget) * (rank + 1)
-        for side in range(2):
-            edge = group.extremes[2 * kind + side, rank, lane] / unit
-            if kind == 0:
-                floor = gaussian * (policy.t[13] + 15 / residuals.size) + policy.t[14] * group.min_shift[lane]
-                group.limits[side, lane] = max(floor, edge * max(reach, 2.0) ** index)
-            else:
-                floor = gaussian * policy.t[15] * (1 + policy.t[16] * group.wanders[lane])
-                group.level_limits[side, lane] = max(floor, edge * max(reach, 2.0) ** index)
+    """Set the limits for one false alarm in `odds` events. An earlier fit saw the first `known` residuals.
+
+    Extremes are remembered, in the channel's own units, for about as many events as the budget spans.
+    """
+    count = residuals.size
+    seen, span = group.seen[lane] + count - known, max(budget, 20_000.0)
+    fading = min(1.0, span / seen) ** HEAVIEST_TAIL
+    group.seen[lane] = seen = min(seen, span)
+    unit = 1 / (group.scale[lane] * group.gain[lane])
+    extremes = group.extremes
+    for side in range(2):
+        _note_extremes(extremes[side, :, lane], residuals[known:], -unit if side else unit, fading)
+    absolute = f32(0)
+    for t in range(count):
+        absolute += abs(residuals[t])
+    bulk = unit * max(np.sqrt(np.pi / 2) * absolute / count, 0.05)
+    group.spikiness[lane] = (
+        max(extremes[0, 0, lane], extremes[1, 0, lane]) / bulk / gaussian_quantile(2 * seen)
+    )
+
+    # The further the extremes are beyond a Gaussian's, the heavier the Pareto tail drawn through them.
+    edge = max(extremes[0, EXTREMES - 1, lane], extremes[1, EXTREMES - 1, lane])
+    index = clip(0.5 * (edge / bulk / gaussian_quantile(seen / EXTREMES) - 1), 0.0, HEAVIEST_TAIL)
+    reach = max(2 * odds * EXTREMES / max(seen, HORIZON_SHARE * budget), 2.0)
+    gaussian = gaussian_quantile(2 * odds)
+    least = gaussian * (1.05 + 15 / count) + 0.5 * rule.min_shift
+    for side in range(2):
+        group.limits[side, lane] = max(least, extremes[side, EXTREMES - 1, lane] / unit * reach**index)
+    _fit_level_limits(group, lane, design, count, known, max(2.3 * rule.min_shift, 2.5), gaussian, fading)

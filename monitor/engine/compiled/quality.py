@@ -20,8 +20,9 @@ def check(channel: Record, rule: Record, value: float, known: bool, held: bool) 
         if value == channel.last:
             channel.run = min(channel.run + (not held), NEVER - 1)
         else:
-            if channel.run > channel.longest_run and not was_stuck:
-                channel.longest_run = channel.run
+            # A channel that does rest at times earns patience, step by step, by resting and recovering.
+            credible = channel.run if not was_stuck else 2 * channel.longest_run * (channel.longest_run > 2)
+            channel.longest_run = max(channel.longest_run, min(channel.run, credible))
             channel.run = 1
             channel.last = value
         channel.stuck = channel.run >= channel.run_limit or (was_stuck and channel.run > 1)

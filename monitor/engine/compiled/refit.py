@@ -5,14 +5,17 @@ import numpy as np
 from monitor.engine.compiled.episodes import release
 from monitor.engine.compiled.jit import entry, f32, fitting
 from monitor.engine.compiled.kliep import fit_kliep
-from monitor.engine.compiled.layout import LANES, MEMORY, PHASES, SOURCES, Record, Table
+from monitor.engine.compiled.layout import LANES, PHASES, SOURCES, Record, Table
 from monitor.engine.compiled.novelty import fit_novelty
 from monitor.engine.compiled.quality import fit_quality
 from monitor.engine.compiled.stream import LONG_GAP, phase_of
 from monitor.engine.compiled.ulsif import features_of, fit_ulsif
-from monitor.engine.compiled.whitening import fit_forecast, lagged, residuals_of, robust_moments
+from monitor.engine.compiled.whitening import UNCLIPPED, lagged, residuals_of
+from monitor.engine.compiled.autoregression import fit_forecast, robust_moments
+from monitor.engine.compiled.level import fit_level
 
 FEWEST_VALUES = 32
+PRECEDENT_HALF_LIFE = 32  # history lengths
 DRIFT = 3.0  # standard deviations of the baseline
 KLIEP_SHARE, ULSIF_SHARE, NOVELTY_SHARE = 0.7, 0.1, 0.2  # of the budget
 
@@ -46,8 +49,7 @@ def _fit_profile(values: Table, ticks: Table, period: float, profile: Table) -> 
             totals[phases[t]] += values[t]
             counts[phases[t]] += 1
     for phase in range(PHASES):
-        if counts[phase]:
-            profile[phase] = totals[phase] / counts[phase]
+        profile[phase] = totals[phase] / counts[phase] if counts[phase] else np.nan
     for t in range(values.size):
         others = counts[phases[t]] - 1
         values[t] -= (totals[phases[t]] - values[t]) / others if others > 0 else np.nan
@@ -109,7 +111,7 @@ def refit(
         healthy += marks[slot, t % size].healthy
     series, ticks, breaks = _unroll(key, history[slot], marks[slot], True)
     known_until = key.fitted_rows - (key.rows - count)
-    fading = 0.5 ** ((key.rows - lag - key.fitted_rows) / (policy.t[27] * size))
+    fading = 0.5 ** ((key.rows - lag - key.fitted_rows) / (PRECEDENT_HALF_LIFE * size))
 
     drifted = False
     for j in range(channels.size):
@@ -142,7 +144,7 @@ def refit(
             )
     odds = key.budget * views
 
-    design, rows = np.empty((MEMORY + 2, count), np.float32), np.empty(count, np.int64)
+    design, rows = np.empty((UNCLIPPED + 1, count), np.float32), np.empty(count, np.int64)
     for number in range(groups.size):
         group = groups[number]
         group.active = 0
@@ -159,36 +161,24 @@ def refit(
             spread = max(spread, 1e-15 * abs(channels[target].offset), 1e-30)
             group.centre[lane], group.scale[lane] = mean, 1 / spread
             group.gap_limit[lane] = LONG_GAP * max(healthy, 1) / max(known, 1)
-            taken = lagged(group, lane, view, breaks, design, rows)
+            taken = forecastable = lagged(group, lane, view, breaks, design, rows)
             while taken and rows[taken - 1] >= usable:
                 taken -= 1
             if not was_watched or taken < FEWEST_VALUES:
                 release(group, lane)
             if taken < FEWEST_VALUES:
                 continue
-            old = 0
+            old = np.int64(0)
             while group.seen[lane] > 0 and old < taken and rows[old] < known_until:
                 old += 1
             group.watched[lane] = group.active = 1
-            group.direction[lane], group.min_shift[lane] = rule.direction, rule.min_shift
-            group.min_change[lane] = max(rule.min_change / spread, 0.3 * abs(rule.direction))
-            fit_forecast(group, lane, design, taken, policy)
+            fit_forecast(group, lane, design, taken)
+            fit_level(group, lane, design, forecastable, rule)
             residuals = residuals_of(group, lane, design, taken)
-            fit_kliep(
-                group, lane, residuals, rule.tolerance, odds / KLIEP_SHARE * policy.t[28], fading, policy
-            )
-            fit_novelty(
-                group,
-                lane,
-                residuals,
-                design[MEMORY + 1, :taken],
-                old,
-                odds / NOVELTY_SHARE,
-                key.budget,
-                policy,
-            )
+            fit_kliep(group, lane, residuals, rule, odds / KLIEP_SHARE, fading)
+            fit_novelty(group, lane, residuals, design, old, rule, odds / NOVELTY_SHARE, key.budget)
             if policy.ulsif > 0:
-                fit_ulsif(group, lane, residuals, odds / ULSIF_SHARE, fading, policy)
+                fit_ulsif(group, lane, residuals, rule, odds / ULSIF_SHARE, fading)
     key.fitted_rows = key.rows - lag
     return drifted
 
@@ -213,7 +203,7 @@ def recent_residuals(
         for t in range(count if channels[j].period > 0 else 0):
             series[j, t] -= profiles[slot, j, phase_of(ticks[t], channels[j].period)]
     _hold_context(series, rules)
-    design, rows = np.empty((MEMORY + 2, count), np.float32), np.empty(count, np.int64)
+    design, rows = np.empty((UNCLIPPED + 1, count), np.float32), np.empty(count, np.int64)
     result = np.empty((wanted.size, count), np.float32)
     for i in range(wanted.size):
         group, lane = groups[wanted[i] // LANES], wanted[i] % LANES

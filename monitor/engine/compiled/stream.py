@@ -22,6 +22,7 @@ from monitor.engine.compiled.layout import (
     Record,
     Table,
 )
+from monitor.engine.compiled.level import track_level
 from monitor.engine.compiled.novelty import update_novelty
 from monitor.engine.compiled.quality import check
 from monitor.engine.compiled.ulsif import accumulate, score_windows
@@ -31,6 +32,8 @@ from monitor.engine.results import State
 OFF = State.OFF.value
 LONG_GAP = 4  # ticks; the forecast does not reach across more
 SETTLING_ROWS = 8
+LATE = 64  # events into an episode
+MOST_PATIENCE = 64  # calm events before an intermittent change is over
 
 
 @step
@@ -80,8 +83,9 @@ def _judge(key: Record, groups: Table, channels: Table, policy: Record, after_ga
             for lane in range(LANES):
                 group.gap[lane] = np.inf
         _gather(group, channels, (number if number < own_groups else number - own_groups) * LANES)
-        whiten(group, policy)
-        update_novelty(group, policy)
+        whiten(group)
+        track_level(group)
+        update_novelty(group)
         update_kliep(group)
         if policy.ulsif > 0:
             accumulate(group)
@@ -92,8 +96,9 @@ def _judge(key: Record, groups: Table, channels: Table, policy: Record, after_ga
             change = larger(change, group.change[lane])
             novelty = larger(novelty, group.novelty[lane])
         if key.trouble or change >= 1 or novelty >= 1:
-            troubled |= follow(group, policy)
+            troubled |= follow(group, policy, key.rows % BLOCK == 0, key.age > LATE)
     key.change_score, key.novelty_score = change, novelty
+    key.age = min(key.age + 1, LATE + 1) if key.trouble else 0
     return troubled
 
 
@@ -170,7 +175,7 @@ def advance(
             trouble |= CHANGED
         if trouble:
             if key.calm:
-                key.patience = min(max(key.patience, int(policy.t[24] * key.calm)), int(policy.t[25]))
+                key.patience = min(max(key.patience, 2 * key.calm), MOST_PATIENCE)
             key.calm = 0
             if trouble & ~key.trouble:
                 wake |= TROUBLE

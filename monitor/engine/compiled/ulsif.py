@@ -2,9 +2,11 @@
 
 The ratio of a window to the reference is 1 + θ·φ(x), with φ centred on the reference, so that
 θ = (H + λI)⁻¹h. H changes only with the reference, and h is the window's mean of φ. The score is
-√(h·θ), the root of twice the regularised Pearson divergence. x is the lagged vector of residuals:
-besides Gaussian kernels on the latest one, φ has its products with earlier ones, which move when
-a frequency or a waveform does.
+√(h·θ), the root of twice the regularised Pearson divergence.
+
+x is a lagged vector of residuals. φ has Gaussian kernels and a linear term in the latest one, which
+see its distribution, and then its products with earlier ones, which see a frequency or a waveform.
+The score splits into those two parts, shape and rhythm, and each has its own threshold.
 """
 
 from typing import Any
@@ -12,14 +14,15 @@ from typing import Any
 import numpy as np
 
 from monitor.engine.compiled.jit import clip, exp, f32, fitting, larger, step
-from monitor.engine.compiled.layout import BLOCK, BLOCKS, FEATURES, LANES, WINDOWS, Record, Table
+from monitor.engine.compiled.layout import BLOCK, BLOCKS, FEATURES, LANES, PAST, WINDOWS, Record, Table
 
 CENTRES = np.array([-2.5, -1.25, 0.0, 1.25, 2.5], np.float32)
-KERNELS = len(CENTRES)
-LINEAR = KERNELS
-ECHO_RATE = f32(1 / 6)
-ECHO_SCALE = f32(3.3)  # gives the moving average the variance of one lag
-LAG_WEIGHT = f32(0.35)
+LINEAR = KERNELS = len(CENTRES)
+FIRST_PRODUCT = LINEAR + 1
+PRODUCT_LAGS = np.array([1, 2, PAST])
+LOCAL_RATE = f32(1 / 16)
+SHAPE, RHYTHM = 0, 1
+ABOVE_PRECEDENT = 1.4
 
 
 @step
@@ -34,8 +37,9 @@ def linear(z: Any) -> Any:
 
 
 @step
-def lag_product(now: Any, earlier: Any) -> Any:
-    return f32(4) * LAG_WEIGHT * now * earlier
+def swing(value: Any, local_mean: Any) -> Any:
+    """Which side of its recent mean the linear term is on, so that neither shift nor scale looks like rhythm."""
+    return clip(f32(4) * (value - local_mean), f32(-1), f32(1))
 
 
 @step
@@ -46,62 +50,64 @@ def accumulate(group: Record) -> None:
         z, present = group.residual[lane], group.present[lane]
         for k in range(KERNELS):
             block[k, lane] += present * (kernel(z, CENTRES[k], group.bandwidth[lane]) - means[k, lane])
-        now = linear(z)
-        block[LINEAR, lane] += present * (now - means[LINEAR, lane])
-        for k in range(3):
-            earlier = past[k, lane] * ECHO_SCALE if k == 2 else past[k, lane]
-            product = lag_product(now, clip(earlier, f32(-1), f32(1)))
-            block[LINEAR + 1 + k, lane] += present * (product - means[LINEAR + 1 + k, lane])
-        known = present > 0
-        past[2, lane] += ECHO_RATE * present * (past[1, lane] - past[2, lane])
-        past[1, lane] = past[0, lane] if known else past[1, lane]
-        past[0, lane] = now if known else past[0, lane]
+        value = linear(z)
+        block[LINEAR, lane] += present * (value - means[LINEAR, lane])
+        now = swing(value, group.local_mean[lane])
+        group.local_mean[lane] += present * LOCAL_RATE * (value - group.local_mean[lane])
+        for k in range(FIRST_PRODUCT, FEATURES):
+            block[k, lane] += present * (
+                now * past[PRODUCT_LAGS[k - FIRST_PRODUCT] - 1, lane] - means[k, lane]
+            )
+        for k in range(PAST - 1, 0, -1):
+            past[k, lane] += present * (past[k - 1, lane] - past[k, lane])
+        past[0, lane] += present * (now - past[0, lane])
 
 
 @step
 def score_windows(group: Record, number: int) -> None:
-    """Close block `number`; set `divergence` of each window and `ulsif`, as a fraction of threshold.
+    """Close block `number`, and set `ulsif`: the highest score of any window, as a fraction of its threshold.
 
-    The sums are taken afresh from the blocks, so that rounding never builds up.
+    Blocks are stored multiplied by L⁻¹, where LLᵀ = H + λI, so h·θ is a sum of squares. Each window is
+    summed afresh from them, so that rounding never builds up.
     """
-    totals, blocks, block = group.totals, group.blocks, group.block
+    totals, blocks, block = group.scratch, group.blocks, group.block
     for k in range(FEATURES):
         for lane in range(LANES):
-            block[k, lane] += f32(0)
-    # Each block is stored already multiplied by L⁻¹, where LLᵀ = H + λI; then h·θ is a sum of squares.
+            totals[k, lane] = 0
+        for j in range(k + 1):
+            for lane in range(LANES):
+                totals[k, lane] += group.whitener[k * (k + 1) // 2 + j, lane] * block[j, lane]
     newest = blocks[number % BLOCKS]
-    for lane in range(LANES):
-        for k in range(FEATURES):
-            value = f32(0)
-            for j in range(k + 1):
-                value += group.whitener[k * (k + 1) // 2 + j, lane] * block[j, lane]
-            totals[0, k, lane] = value
     for k in range(FEATURES):
         for lane in range(LANES):
-            newest[k, lane] = totals[0, k, lane]
-            block[k, lane] = 0
+            newest[k, lane] = block[k, lane] = totals[k, lane]
     for lane in range(LANES):
         group.ulsif[lane] = 0
     age = 1
     for w in range(len(WINDOWS)):
-        while age < WINDOWS[w]:
+        span = WINDOWS[w]
+        while age < span:
             older = blocks[(number - age) % BLOCKS]
             for k in range(FEATURES):
                 for lane in range(LANES):
-                    totals[0, k, lane] += older[k, lane]
+                    totals[k, lane] += older[k, lane]
             age += 1
-        length = f32(WINDOWS[w] * BLOCK)
         for lane in range(LANES):
-            squares = support = f32(0)
+            shape = rhythm = support = f32(0)
             for k in range(FEATURES):
-                squares += totals[0, k, lane] * totals[0, k, lane]
-                support += totals[0, k, lane] * newest[k, lane]
-            divergence = np.sqrt(squares) / length
-            group.divergence[w, lane] = divergence
-            score = divergence / group.radius[w, lane]
+                square = totals[k, lane] * totals[k, lane]
+                shape += square if k < FIRST_PRODUCT else f32(0)
+                rhythm += square if k >= FIRST_PRODUCT else f32(0)
+                support += totals[k, lane] * block[k, lane]
+            score = larger(
+                np.sqrt(shape) / group.radii[SHAPE, w, lane], np.sqrt(rhythm) / group.radii[RHYTHM, w, lane]
+            ) / f32(span * BLOCK)
             # A change that the newest block no longer shows is over.
-            ongoing = support * f32(2 * WINDOWS[w]) > squares
-            group.ulsif[lane] = larger(group.ulsif[lane], score if ongoing or score < 1 else f32(0.99))
+            ongoing = support * f32(2 * span) > shape + rhythm
+            group.ulsif[lane] = larger(group.ulsif[lane], score if ongoing | (score < 1) else f32(0.99))
+    for k in range(FEATURES):
+        for lane in range(LANES):
+            block[k, lane] = 0
 
 
 @step
@@ -117,22 +123,24 @@ def reset_ulsif(group: Record, lane: int) -> None:
 def features_of(residuals: Table, bandwidth: f32) -> Table:
     """φ before centring, as (FEATURES, n)."""
     count = residuals.size
-    features = np.zeros((FEATURES, count), np.float32)
+    features, swings = np.empty((FEATURES, count), np.float32), np.zeros(PAST + count, np.float32)
     for k in range(KERNELS):
         centre = CENTRES[k]
         for t in range(count):
             features[k, t] = kernel(residuals[t], centre, bandwidth)
-    now = features[LINEAR]
+    values, now = features[LINEAR], swings[PAST:]
     for t in range(count):
-        now[t] = linear(residuals[t])
-    for lag in (1, 2):
-        later, products = now[lag:], features[LINEAR + lag, lag:]
-        for t in range(count - lag):
-            products[t] = lag_product(later[t], now[t])
-    echo = f32(0)
-    for t in range(count - 3):
-        echo = echo * (f32(1) - ECHO_RATE) + ECHO_RATE * now[t]
-        features[LINEAR + 3, t + 3] = lag_product(now[t + 3], clip(echo * ECHO_SCALE, f32(-1), f32(1)))
+        values[t] = linear(residuals[t])
+    local_mean = f32(0)
+    for t in range(count):
+        now[t] = local_mean
+        local_mean = local_mean * (f32(1) - LOCAL_RATE) + LOCAL_RATE * values[t]
+    for t in range(count):
+        now[t] = swing(values[t], now[t])
+    for k in range(FIRST_PRODUCT, FEATURES):
+        earlier = swings[PAST - PRODUCT_LAGS[k - FIRST_PRODUCT] :]
+        for t in range(count):
+            features[k, t] = now[t] * earlier[t]
     return features
 
 
@@ -153,17 +161,15 @@ def _inverse_cholesky(matrix: Table) -> Table:
 
 
 @fitting
-def fit_ulsif(group: Record, lane: int, residuals: Table, odds: float, fading: float, policy: Record) -> None:
-    """Set the centring, the whitener, and each window's threshold."""
-    count = residuals.size
-    features = features_of(residuals, group.bandwidth[lane])
+def _fit_whitener(group: Record, lane: int, features: Table) -> float:
+    """Centre the features and set the whitener. Returns the effective number of shape features."""
+    count = features.shape[1]
     regularised = np.empty((FEATURES, FEATURES))
     for i in range(FEATURES):
         total = f32(0)
         for t in range(count):
             total += features[i, t]
-        mean = total / f32(count)
-        group.feature_means[i, lane] = mean
+        group.feature_means[i, lane] = mean = total / f32(count)
         for t in range(count):
             features[i, t] -= mean
         for j in range(i + 1):
@@ -173,41 +179,61 @@ def fit_ulsif(group: Record, lane: int, residuals: Table, odds: float, fading: f
             regularised[i, j] = total / count
         regularised[i, i] += group.ridge[lane]
     whitener = _inverse_cholesky(regularised)
-
-    blocks = count // BLOCK
-    sums, running = np.empty((FEATURES, blocks), np.float32), np.zeros((FEATURES, blocks + 1), np.float32)
-    freedom = float(FEATURES)
+    freedom = float(FIRST_PRODUCT)
     for i in range(FEATURES):
+        for j in range(i + 1):
+            group.whitener[i * (i + 1) // 2 + j, lane] = whitener[i, j]
+            freedom -= group.ridge[lane] * whitener[i, j] ** 2 * (i < FIRST_PRODUCT)
+    return max(freedom, 1.0)
+
+
+@fitting
+def _running_blocks(group: Record, lane: int, features: Table) -> Table:
+    """Cumulative sums of the whitened features at each block's end, from 0."""
+    blocks = features.shape[1] // BLOCK
+    sums, running = np.empty((FEATURES, blocks), np.float32), np.zeros((FEATURES, blocks + 1), np.float32)
+    for i in range(FEATURES):
+        values, ends = features[i], running[i, 1:]
         for b in range(blocks):
             total = f32(0)
             for t in range(BLOCK):
-                total += features[i, b * BLOCK + t]
+                total += values[b * BLOCK + t]
             sums[i, b] = total
-        ends = running[i, 1:]
         for j in range(i + 1):
-            weight = f32(whitener[i, j])
-            group.whitener[i * (i + 1) // 2 + j, lane] = weight
-            freedom -= group.ridge[lane] * weight * weight
+            weight = group.whitener[i * (i + 1) // 2 + j, lane]
             for b in range(blocks):
                 ends[b] += weight * sums[j, b]
+        total = f32(0)
         for b in range(blocks):
-            running[i, b + 1] += running[i, b]
+            ends[b] = total = total + ends[b]
+    return running
 
+
+@fitting
+def fit_ulsif(group: Record, lane: int, residuals: Table, rule: Record, odds: float, fading: float) -> None:
+    """Set the centring, the whitener, and each window's thresholds for one false alarm in `odds` events."""
+    features = features_of(residuals, group.bandwidth[lane])
+    freedom = _fit_whitener(group, lane, features)
+    running = _running_blocks(group, lane, features)
+    surprise = np.log(odds * len(WINDOWS) / BLOCK)
     for w in range(len(WINDOWS)):
-        span = WINDOWS[w]
-        length = span * BLOCK
-        squares = np.zeros(max(blocks + 1 - span, 0), np.float32)
-        for i in range(FEATURES):
-            ends = running[i, span:]
+        length = WINDOWS[w] * BLOCK
+        error = np.sqrt(1 / length + 1 / residuals.size)
+        for part in (SHAPE, RHYTHM):
+            squares = np.zeros(max(running.shape[1] - WINDOWS[w], 0), np.float32)
+            for i in range(FIRST_PRODUCT, FEATURES) if part == RHYTHM else range(FIRST_PRODUCT):
+                starts, ends = running[i], running[i, WINDOWS[w] :]
+                for b in range(squares.size):
+                    squares[b] += (ends[b] - starts[b]) * (ends[b] - starts[b])
+            highest = f32(0)
             for b in range(squares.size):
-                squares[b] += (ends[b] - running[i, b]) * (ends[b] - running[i, b])
-        highest = f32(0)
-        for b in range(squares.size):
-            highest = larger(highest, squares[b])
-        precedent = max(np.sqrt(highest) / length, group.ulsif_precedent[w, lane] * fading)
-        group.ulsif_precedent[w, lane] = precedent
-        # The chi-square tail, widened as in Bernstein's bound: short windows of skewed features exceed it.
-        surprise = np.log(odds * len(WINDOWS) / BLOCK)
-        chi = np.sqrt(max(freedom, 1.0) * policy.t[4] + 2 * surprise)
-        radius = chi * np.sqrt(1 / length + 1 / count) + policy.t[5] * surprise / length
-        group.radius[w, lane] = max(radius + policy.t[7] * group.min_shift[lane], policy.t[6] * precedent)
+                highest = larger(highest, squares[b])
+            precedent = max(np.sqrt(highest) / length, group.ulsif_precedent[part, w, lane] * fading)
+            group.ulsif_precedent[part, w, lane] = precedent
+            # The chi-square tail. Kernels are skewed, and short windows of them exceed it: widen it as Bernstein does.
+            if part == RHYTHM:
+                radius = error * np.sqrt(3 * len(PRODUCT_LAGS) + 2.5 * surprise) + 0.4 * rule.min_shift
+            else:
+                radius = error * np.sqrt(3.5 * freedom + 2 * surprise) + 1.5 * surprise / length
+                radius += 1.2 * rule.min_shift * (1 + group.looseness[lane])
+            group.radii[part, w, lane] = max(radius, ABOVE_PRECEDENT * precedent)
