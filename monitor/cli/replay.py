@@ -56,6 +56,8 @@ def replay(
     decimal: Annotated[str | None, Option(metavar="point|comma", help="The decimal mark.")] = None,
     alerts: Annotated[Path | None, Option(metavar="OUT.jsonl", help="Write every alert.")] = None,
     scores: Annotated[Path | None, Option(metavar="OUT.csv", help="Write the scores of every row.")] = None,
+    report: Annotated[Path | None, Option(metavar="OUT.html", help="Write a page of charts.")] = None,
+    labels: Annotated[str | None, _column("Marks known faults: count hits, misses and delays.")] = None,
 ) -> None:
     """Find the incidents in recorded data, as the daemon would have."""
     from monitor.config.loader import load_config
@@ -84,11 +86,24 @@ def replay(
         baseline=baseline,
     )
     inputs = [*files, config, Path(chosen.baseline) if chosen.baseline else None]
-    _check_paths(files, [path for path in inputs if path], [path for path in (alerts, scores) if path])
+    _check_paths(
+        files, [path for path in inputs if path], [path for path in (alerts, scores, report) if path]
+    )
+    if report and (report.is_dir() or not report.parent.is_dir()):
+        raise UserError(f"Cannot write the report to {report}. Name a file in a folder that exists.")
 
     from monitor.replay.backtest import backtest
 
-    backtest(files, chosen, settings.keys.limit, key_per_file=key_per_file, alerts=alerts, scores=scores)
+    backtest(
+        files,
+        chosen,
+        settings.keys.limit,
+        key_per_file=key_per_file,
+        alerts=alerts,
+        scores=scores,
+        report=report,
+        labels=labels,
+    )
 
 
 def _choose(kinds: "dict[str, Equipment]", name: str | None) -> "Equipment":

@@ -37,9 +37,11 @@ class Columns:
     skipped: dict[str, str]
     """Why each other column is not watched."""
     decimal: Decimal
+    labels: str | None = None
+    """Marks the known faults."""
 
     def used(self) -> list[str]:
-        named = (self.time, self.clock, self.key, self.mode, *self.channels.values())
+        named = (self.time, self.clock, self.key, self.mode, self.labels, *self.channels.values())
         return [name for name in dict.fromkeys(named) if name is not None]
 
     def time_cells(self, frame: pl.DataFrame) -> pl.Series | None:
@@ -56,7 +58,9 @@ class Columns:
         return cells
 
 
-def choose_columns(frame: pl.DataFrame, events: EventsConfig, absent_ok: bool) -> Columns:
+def choose_columns(
+    frame: pl.DataFrame, events: EventsConfig, absent_ok: bool, labels: str | None = None
+) -> Columns:
     """Honour what `events` names, in any letter case, and infer the rest."""
     samples = {name: sample(cells_of(frame, name)) for name in frame.columns}
 
@@ -68,12 +72,12 @@ def choose_columns(frame: pl.DataFrame, events: EventsConfig, absent_ok: bool) -
             raise UserError(f"it has no {role} column {name!r}. {suggest(name, samples)}")
         return matches[0] if len(matches) == 1 else name
 
-    roles = {"time": events.time, "key": events.key, "mode": events.mode}
-    time, key, mode = (name and find(name, role) for role, name in roles.items())
+    roles = {"time": events.time, "key": events.key, "mode": events.mode, "labels": labels}
+    time, key, mode, labels = (name and find(name, role) for role, name in roles.items())
     skipped = {find(name, "ignored"): "ignored" for name in events.ignore}
     named = {name: find(name, "channel") for name in events.channels}
-    channels = {name: column for name, column in named.items() if column not in skipped}
-    taken = {time, key, mode, *skipped, *channels.values()}
+    channels = {name: column for name, column in named.items() if column not in skipped and column != labels}
+    taken = {time, key, mode, labels, *skipped, *channels.values()}
     free = {name: cells for name, cells in samples.items() if name not in taken}
 
     decimal = events.decimal
@@ -102,7 +106,7 @@ def choose_columns(frame: pl.DataFrame, events: EventsConfig, absent_ok: bool) -
         else:
             skipped[name] = "not numbers"
     _check_channels(channels, skipped)
-    return Columns(time, clock, key, mode, channels, skipped, decimal)
+    return Columns(time, clock, key, mode, channels, skipped, decimal, labels)
 
 
 def _check_channels(channels: dict[str, str], skipped: dict[str, str]) -> None:

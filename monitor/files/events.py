@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,13 @@ from monitor.timestamps import parse_times
 
 UNREADABLE_ROW = "unreadable_row"
 UNREADABLE_VALUE = "unreadable_value"
+
+_HEALTHY = r"(?i)^([-+]?0*[.,]?0*|false|no|normal|ok|good|healthy)$"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LabelledBatch(Batch):
+    faulty: NDArray[np.bool_]
 
 
 @dataclass
@@ -66,7 +73,11 @@ class EventReader:
         modes = _labels(cells_of(frame, columns.mode)).replace("", None) if columns.mode else None
         rows = first_row + np.arange(len(frame)) + np.searchsorted([line for line, _ in chunk.broken], lines)
         batch = Batch(DEFAULT, values, keys, times, modes, rows)
-        return batch if keep.all() else batch.filter(keep)
+        batch = batch if keep.all() else batch.filter(keep)
+        if columns.labels is None:
+            return batch
+        parts = (getattr(batch, field.name) for field in fields(Batch))
+        return LabelledBatch(*parts, faulty=_faulty(cells_of(frame, columns.labels))[keep])
 
     def _values(self, frame: pl.DataFrame) -> tuple[NDArray[np.float64], dict[str, NDArray[np.bool_]]]:
         """Return the channels' values, and the cells that hold something else, by column."""
@@ -101,6 +112,11 @@ def _labels(column: pl.Series) -> pl.Series:
     """Return labels as text. Machine 7 is the same one whether a format stores it as 7 or as 7.0."""
     text = column.cast(pl.String, strict=False)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text.str.strip_chars()
+
+
+def _faulty(labels: pl.Series) -> NDArray[np.bool_]:
+    text = _labels(labels)
+    return (filled(text) & ~text.str.contains(_HEALTHY)).fill_null(False).to_numpy()
 
 
 def _not_a_number(name: str, column: pl.Series, row: int) -> str:

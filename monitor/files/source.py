@@ -34,6 +34,7 @@ class FileSource:
         rejections: Rejections,
         *,
         key_per_file: bool = False,
+        labels: str | None = None,
         live: bool = False,
         follow: bool = False,
         position: bytes = b"",
@@ -44,6 +45,7 @@ class FileSource:
         self._paths, self._events, self._rejections = paths, events, rejections
         self._key_per_file, self._live, self._follow = key_per_file, live, follow and can_follow(paths[0])
         self._bookmark = self._resume_at = _decode(position)
+        self._labels = labels
         self._first: Columns | None = None
         self._index = 0
         self._held: Chunk | None = None
@@ -119,7 +121,7 @@ class FileSource:
         if first:
             events = replace(events, time=first.time, key=first.key, channels=list(first.channels))
         absent_ok = first is not None or (self._live and not self._table.fixed_columns)
-        columns = choose_columns(chunk.frame, events, absent_ok)
+        columns = choose_columns(chunk.frame, events, absent_ok, self._labels)
         self._first = first or columns
         for name in set(columns.channels.values()).difference(chunk.frame.columns):
             log.warning("%s has no column %r so far. That channel counts as missing.", self._table.name, name)

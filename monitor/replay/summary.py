@@ -1,13 +1,11 @@
 """What `replay` prints: the columns that it chose, then what it found."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import get_args
+from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.engine.alerts import Alert, Severity
+from monitor.engine.alerts import Alert
 from monitor.engine.results import FleetStatus, State, Verdicts
 from monitor.files.columns import Columns
 from monitor.files.events import UNREADABLE_ROW, UNREADABLE_VALUE
@@ -15,7 +13,8 @@ from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.source import DEFAULT, Batch
 from monitor.replay.wording import SEVERITY_STYLES, elapsed, levels, moment, say
 from monitor.sinks.base import Sink
-from monitor.terminal import counted
+from monitor.terminal import counted, listed
+from monitor.web.episodes import Episode
 
 _MAX_INCIDENTS = 20
 _MAX_NOTICES = 10
@@ -35,21 +34,13 @@ def print_columns(columns: Columns, files: int, key_per_file: bool) -> None:
         "Time": time,
         "Key": key,
         "Mode": columns.mode,
-        "Channels": _listed(columns.channels, 20),
-        "Skipped": _listed([f"{name} ({why})" for name, why in columns.skipped.items()], 10),
+        "Labels": columns.labels,
+        "Channels": listed(columns.channels, 20),
+        "Skipped": listed([f"{name} ({why})" for name, why in columns.skipped.items()], 10),
     }
     for label, text in lines.items():
         if text:
             say((f"{label:<10}", "dim"), text)
-
-
-@dataclass
-class _Episode:
-    first: Alert
-    latest: Alert
-
-    def rank(self) -> tuple[int, bool]:
-        return get_args(Severity).index(self.latest.severity), self.latest.status == "firing"
 
 
 class Summary(Sink):
@@ -57,8 +48,8 @@ class Summary(Sink):
 
     def __init__(self) -> None:
         super().__init__("summary")
-        self._open: dict[str, _Episode] = {}
-        self._incidents: list[_Episode] = []
+        self._open: dict[str, Episode] = {}
+        self._incidents: list[Episode] = []
         self._notices: list[Alert] = []
         self._notice_count = 0
         self._incidents_by_key: Counter[str] = Counter()
@@ -75,7 +66,7 @@ class Summary(Sink):
                 self._begin(alert)
 
     def _begin(self, alert: Alert) -> None:
-        self._open[alert.id] = episode = _Episode(alert, alert)
+        self._open[alert.id] = episode = Episode(alert, alert)
         if alert.severity == "info":
             self._notice_count += 1
             self._notices = [*self._notices, alert][:_MAX_NOTICES]
@@ -83,7 +74,7 @@ class Summary(Sink):
         self._incidents_by_key[alert.key] += 1
         self._incidents.append(episode)
         if len(self._incidents) > _MAX_INCIDENTS:
-            self._incidents.remove(min(reversed(self._incidents), key=_Episode.rank))
+            self._incidents.remove(min(reversed(self._incidents), key=Episode.rank))
 
     def observe(self, batch: Batch, verdicts: Verdicts) -> None:
         self._states += np.bincount(verdicts.state, minlength=len(State))
@@ -129,10 +120,10 @@ class Summary(Sink):
             say(f"The {len(self._incidents)} gravest are shown; --alerts OUT.jsonl writes them all.")
             if len(self._incidents_by_key) > 1:
                 counts = [f"{key} ({count:,})" for key, count in self._incidents_by_key.most_common()]
-                say(f"Most incidents: {_listed(counts, _MAX_KEYS)}.")
+                say(f"Most incidents: {listed(counts, _MAX_KEYS)}.")
 
 
-def _print_incident(number: int, episode: _Episode) -> None:
+def _print_incident(number: int, episode: Episode) -> None:
     first, latest = episode.first, episode.latest
     onset = (first.onset, first.onset_event)
     title = f"{latest.kind}, {latest.severity}"
@@ -175,9 +166,3 @@ def _print_caveats(status: FleetStatus, rejections: Rejections) -> None:
 
 def _on(key: str) -> str:
     return "" if key == DEFAULT else f" on {key}"
-
-
-def _listed(names: Iterable[str], limit: int) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
-    return ", ".join(listed[:limit]) + more
