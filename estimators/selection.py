@@ -62,4 +62,4 @@ def likelihood_cv(features: Floats, denominator_mean: Callable[[Mask], Floats], 
         coef = weights[kept] / means
         log_ratios.append(np.log(features[test[0]][:, kept] @ coef))
         masses.append(denominator_mean(test[1])[kept] @ coef)
-    return float(np.concatenate(log_ratios).mean() - np.log(max(np.mean(masses), 1)))
+    return float(np.concatenate(log_ratios).mean() - np.log(max(float(np.mean(masses)), 1)))

@@ -59,7 +59,7 @@ def mixture_weights(blocks: Callable[[], Iterable[Floats]], start: Floats, tol: 
     `blocks()` yields the rows of the positive matrix A, so that A need not fit in memory. Each step is a
     Newton step under w ≥ 0; the multiplier of the sum constraint is known to be 1.
     """
-    weights = 0.999 * start / start.sum() + 0.001 / len(start)
+    weights: Floats = 0.999 * start / start.sum() + 0.001 / len(start)
     for iteration in range(MAX_NEWTON_STEPS):
         fitted, gradient, hessian = [], np.zeros(len(start)), np.zeros((len(start), len(start)))
         for block in blocks():

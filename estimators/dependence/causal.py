@@ -67,7 +67,7 @@ def _residuals(cause: Floats, effect: Floats) -> Floats:
     ]
     fits = [(RidgeCV(np.logspace(-5, 2, 8)).fit(basis, effect.ravel()), basis) for basis in bases]
     model, basis = max(fits, key=lambda fit: fit[0].best_score_)
-    start = effect - model.predict(basis)[:, None]
+    start: Floats = effect - model.predict(basis)[:, None]
     start /= max(start.std(), 1e-12)
 
     # Corrections to the fit span the directions that its ridge leaves free, each with variance 1.
@@ -80,7 +80,7 @@ def _residuals(cause: Floats, effect: Floats) -> Floats:
         W = np.r_[1, correction][:, None]
         value, _, pull = smi.pulls(ranks, terms @ W)
         gradient = projection_gradient(W, terms, terms[:N_CENTERS], pull, smi.width)[1:, 0]
-        return value + ANCHOR * correction @ correction, gradient + 2 * ANCHOR * correction
+        return value + ANCHOR * float(correction @ correction), gradient + 2 * ANCHOR * correction
 
     if terms.shape[1] == 1:
         return start

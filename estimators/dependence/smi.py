@@ -37,7 +37,7 @@ def encode(values: ArrayLike, name: str, discrete: bool = False) -> Floats:
             raise ValueError(f"A discrete {name} must have one label per row, got shape {labels.shape}.")
         if any(label is None or label != label for label in labels.ravel().tolist()):
             raise ValueError(f"{name} has missing labels (None or NaN). Drop those rows.")
-        return 100.0 * np.unique(labels.ravel(), return_inverse=True)[1][:, None]
+        return np.asarray(100.0 * np.unique(labels.reshape(-1, 1), return_inverse=True)[1])
     samples = as_samples(values, name)
     return np.asarray(
         special.ndtri(stats.rankdata(samples, axis=0) / (len(samples) + 1)) / np.sqrt(samples.shape[1])

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import linalg, signal
 
-from estimators.kernels import gaussian
+from estimators.kernels import gaussian, gaussian_kernel
 from estimators.loocv import loocv_scores
 from estimators.ratios.base import pearson_divergence
 from estimators.ratios.kliep import kliep_cv
@@ -52,8 +52,9 @@ def change_scores(
     summed over both directions: relative Pearson for "rulsif" (Liu et al., 2013), Kullback-Leibler for
     "kliep" (Kawahara and Sugiyama, 2009), which is slower.
 
-    Each pair of windows is standardised on its own, and `bandwidth` is in units of the typical distance
-    within it. One width and ridge, cross-validated along the series, keep the scores comparable.
+    Each pair of windows is standardised on its own, except that a channel that always wanders is scaled
+    down. `bandwidth` is in units of the typical distance that results. One width and ridge, cross-validated
+    along the series, keep the scores comparable.
 
     Returns one score per row of `series`, (n_rows,) or (n_rows, n_channels). Rows too near an end, and
     those that `step` skips, get NaN.
@@ -111,8 +112,7 @@ def change_points(
         points = points[
             : _count_changes(scorer, rows, points, heights, chance, np.random.default_rng(random_state))
         ]
-    nearby = [np.arange(max(point - step, valid[0]), min(point + step, valid[-1]) + 1) for point in points]
-    return np.sort(np.array([near[scorer.scores(rows, near).argmax()] for near in nearby], dtype=np.intp))
+    return np.sort([scorer.locate(rows, point) for point in points]).astype(np.intp)
 
 
 @dataclass
@@ -131,7 +131,20 @@ class _Scorer:
         check_count(self.window, "window", 5)
         check_count(self.lag, "lag")
         rows = as_samples(series, f"series (for a window of {self.window})", min_rows=2 * self.reach)
-        return Standardizer.fit(rows)(rows)
+        moving = np.ptp(rows, axis=0) > 0
+        return self.rescale(rows[:, moving] if moving.any() else rows)
+
+    def rescale(self, rows: Floats) -> Floats:
+        """Put each channel in units of its usual movement, so one that always wanders counts for less."""
+        rows, size = Standardizer.fit(rows)(rows), self.window // 2
+        sums = np.cumsum(rows, axis=0)
+        moves = (sums[2 * size :] - 2 * sums[size:-size] + sums[: -2 * size]) / np.sqrt(2 * size)
+        # For white noise, the wander is 0.67 of the spread.
+        wander = np.median(np.abs(moves), axis=0) + 1e-6
+        spread = np.median(
+            rows[: len(rows) // size * size].reshape(-1, size, rows.shape[1]).std(axis=1), axis=0
+        )
+        return np.asarray(rows / (wander * np.clip(wander / (spread + 1e-6), 1, 2)))
 
     def positions(self, length: int) -> Indices:
         return np.arange(self.reach, length - self.reach + 1)
@@ -165,15 +178,26 @@ class _Scorer:
                 progress(min(1, (start + batch) / len(positions)))
         return np.maximum(scores, 0)
 
-    def _distances(self, rows: Floats, positions: Indices) -> list[tuple[Floats, Floats]]:
-        """For each direction, return the numerator's and denominator's squared distances to the centres."""
+    def locate(self, rows: Floats, point: int) -> int:
+        """Return the split near `point` that a ridge regression on kernels explains best."""
+        (vectors,) = self._vectors(rows, np.array([point]))
+        features = gaussian_kernel(vectors, vectors[:: max(1, self.window // N_CENTERS)], self.width / 2)
+        directions, strengths, _ = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+        sums = np.cumsum(directions * strengths / np.sqrt(strengths**2 + self.ridge * len(vectors)), axis=0)
+        left = self.reach + np.arange(-(self.window // 4), self.window // 4 + 1) - self.lag // 2
+        best = left[np.argmax(np.sum(sums[left - 1] ** 2, axis=1) / (left * (len(vectors) - left)))]
+        return int(point - self.reach + best + self.lag // 2)
+
+    def _vectors(self, rows: Floats, positions: Indices) -> Floats:
+        """Return the lagged vectors around each position, scaled to be about 1 apart."""
         spans = rows[positions[:, None] + np.arange(-self.reach, self.reach)]
         spans -= spans.mean(axis=1, keepdims=True)
-        spans /= spans.std(axis=1, keepdims=True) + 1e-9
-        vectors = sliding_window_view(spans, self.lag, axis=1).reshape(
-            len(spans), 2 * self.reach - self.lag + 1, -1
-        )
-        vectors = vectors / np.sqrt(2 * self.lag * np.sum(spans.var(axis=1), axis=1) + 1e-9)[:, None, None]
+        spans /= np.maximum(spans.std(axis=1, keepdims=True), 1) * np.sqrt(2 * self.lag * rows.shape[1])
+        return sliding_window_view(spans, self.lag, axis=1).reshape(len(spans), -1, self.lag * rows.shape[1])
+
+    def _distances(self, rows: Floats, positions: Indices) -> list[tuple[Floats, Floats]]:
+        """For each direction, return the numerator's and denominator's squared distances to the centres."""
+        vectors = self._vectors(rows, positions)
         # One fixed shuffle spreads the centres, and the folds, over a window.
         order = np.random.default_rng(0).permutation(self.window)
         before, after = vectors[:, order], vectors[:, order - self.window]
@@ -217,11 +241,12 @@ def _count_changes(
 def _threshold(scorer: _Scorer, segments: list[Floats], chance: float, rng: np.random.Generator) -> float:
     """Return the score that a steady series like these segments exceeds with probability `chance`."""
     stride = max(1, scorer.window // 4)
-    steady = _steady_twin(segments, NULL_POSITIONS * stride + 2 * scorer.reach, rng)
+    steady = scorer.rescale(_steady_twin(segments, NULL_POSITIONS * stride + 2 * scorer.reach, rng))
     scores = scorer.scores(steady, scorer.positions(len(steady))[::stride])
-    # Beyond its top tenth, the tail is taken as exponential.
-    tail = np.sort(scores)[-len(scores) // 10 :]
-    return float(tail[0] + (tail.mean() - tail[0]) * np.log(0.1 / chance))
+    # Beyond its top tenth, the tail is taken as exponential, on a scale that respects the score's ceiling.
+    ceiling = 1 / scorer.alpha - 1
+    tail = -np.log1p(-np.sort(scores)[-len(scores) // 10 :] / ceiling)
+    return float(-ceiling * np.expm1(-tail[0] - (tail.mean() - tail[0]) * np.log(0.1 / chance)))
 
 
 def _steady_twin(segments: list[Floats], length: int, rng: np.random.Generator) -> Floats:

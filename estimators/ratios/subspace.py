@@ -49,7 +49,7 @@ class SubspaceRatio(RatioEstimator):
         pooled -= pooled.mean(axis=0)
         white = whitening(pooled) if np.ptp(pooled, axis=0).any() else np.eye(p.shape[1])
         few_p, few_q = few_p @ white, few_q @ white
-        axes = np.linalg.pinv(white)
+        axes = np.asarray(np.linalg.pinv(white), dtype=float)
         dimension = _dimension(few_p, few_q, axes) if self.n_components == "auto" else self.n_components
         check_count(dimension, "n_components")
         if dimension > p.shape[1]:

@@ -49,7 +49,7 @@ def print_segments(file: Path, events: EventsConfig, window: int, changes: int |
             continue
         say((f"{label}{counted(len(found[key]), 'change')} in {len(machine.values):,} rows.", "bold"))
         for point in found[key]:
-            before, after = machine.values[point - window : point], machine.values[point : point + window]
+            before, after = machine.values[:point][-window:], machine.values[point : point + window]
             say(f"  {machine.place(point)}: {_describe(names, before, after)}")
 
 

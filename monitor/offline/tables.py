@@ -78,7 +78,7 @@ def read_tables(paths: Sequence[Path], events: EventsConfig) -> tuple[list[str],
     tables = []
     for path, (_, batch), each in zip(paths, files, columns, strict=True):
         batch = replace(batch, values=np.column_stack([each[name] for name in names]))
-        complete = np.isfinite(batch.values).all(axis=1)
+        complete = np.asarray(np.isfinite(batch.values).all(axis=1))
         if not complete.all():
             log.warning(
                 "Left out %s of %s with missing values.", counted(int(np.sum(~complete)), "row"), path

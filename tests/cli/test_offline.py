@@ -75,7 +75,7 @@ def test_segment_splits_each_machine_and_prints_names_as_text(ratiowatch):
     machines = ["[red]pump\x1b", "fan"] * 400 + ["new"] * 20
     out = ratiowatch("segment", write("plant.csv", machine=machines, flow=flow, temp=noise(1, 820))).out
     assert "[red]pump\\x1b: 1 change in 400 rows" in out and "fan: 0 changes" in out and "new: skipped" in out
-    assert int(re.search(r"row (\d+): flow ", out)[1]) == pytest.approx(401, abs=4)
+    assert int(re.search(r"row (\d+): flow ", out)[1]) == pytest.approx(401, abs=2)
 
 
 @pytest.mark.parametrize(

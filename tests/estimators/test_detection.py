@@ -83,7 +83,7 @@ def test_scores_at_changes_exceed_all_those_far_from_any(kind, method):
 
 
 def test_score_follows_its_definition():
-    x = np.random.default_rng(0).normal(size=40) + np.arange(40) / 10
+    x = np.random.default_rng(0).normal(size=40) + 2 * (np.arange(40) % 2) + (np.arange(40) > 30)
     z = (x - x.mean()) / x.std() / np.sqrt(2)
 
     def divergence(p, q):
@@ -95,6 +95,13 @@ def test_score_follows_its_definition():
 
     expected = divergence(z[:20], z[20:]) + divergence(z[20:], z[:20])
     assert change_scores(x, 20, lag=1, bandwidth=1, ridge=0.1)[20] == pytest.approx(expected)
+
+
+def test_wandering_channels_do_not_hide_a_step():
+    series = np.random.default_rng(0).normal(size=(1000, 4))
+    series[:, 1:] = series[:, 1:].cumsum(axis=0)
+    series[500:, 0] += 4
+    assert_allclose(change_points(series), [500], atol=3)
 
 
 def test_steady_series_have_no_change_points():
