@@ -48,11 +48,11 @@ def _best_period(values: Table, ticks: Table, rebound: Table) -> float:
     power = (np.cos(angles) @ values[known]) ** 2 + (np.sin(angles) @ values[known]) ** 2
     curve = np.polyfit(trials - rough, np.log(power + 1e-9), 2)
     smooth = float(np.clip(rough - curve[1] / (2 * curve[0] - 1e-12), trials[0], trials[-1]))
-    candidates = [float(round(smooth)), float(first), float(last), smooth]
+    candidates = [*map(float, sorted({int(smooth), int(smooth) + 1, first, last})), smooth]
     left = [without_cycle(values, ticks, period) for period in candidates]
     errors = [_mean_square(rest) for rest in left]
-    # Whole periods come first, and win unless clearly worse: most cycles are set by a clock.
-    best = next(i for i, error in enumerate(errors) if error <= 1.1 * min(errors))
+    # A whole period wins unless clearly worse: most cycles are set by a clock.
+    best = int(np.argmin([*errors[:-1], 1.1 * errors[-1]]))
     # A wandering channel can seem to repeat, but its steps do not.
     for lag in (1, max(int(candidates[best]) // 8, 2)):
         steps, steps_left = (_mean_square(x[lag:] - x[:-lag]) for x in (values, left[best]))

@@ -12,7 +12,7 @@ from monitor.engine.store import Key
 Symptom = Literal["level", "spread", "relation", "pattern"]
 MOST_CHANNELS = 5
 LEAST_SHARE = 0.05
-BEFORE_ROWS = 128
+BEFORE_ROWS, PRESENT_ROWS = 128, 64
 LONGEST_GOODBYE = 64  # events between the end of a change and the end of its episode
 
 
@@ -130,7 +130,7 @@ def diagnose(key: Key, events: int, before: Table, *, over: bool = False) -> Dia
     ranked = ranked[blame[ranked] >= LEAST_SHARE * blame[ranked].sum()]
     lead = int(ranked[0])
 
-    rows = key.latest(stored)[:length, ranked]
+    rows = key.latest(stored)[:length, ranked] if over else key.latest(min(stored, PRESENT_ROWS))[:, ranked]
     after = level(rows)
     spread = max(float(key.channels["spread"][lead]), 1e-300)
     spread_after = float(np.nan_to_num(moments(rows)[1][0]))

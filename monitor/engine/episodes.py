@@ -139,7 +139,8 @@ def _restate(key: Key, episode: Episode, found: Diagnosis) -> None:
 def _announce(key: Key, episode: Episode, found: Diagnosis, closing: Alert | None = None) -> Alert:
     names, lead = key.store.channels, found.channels[0]
     before, after = episode.before[lead], found.after[0]
-    kind: Kind = "spike" if found.events <= LONGEST_SPIKE else "change"
+    sudden = found.events <= LONGEST_SPIKE
+    kind: Kind = "spike" if sudden and closing else "change"  # only its end tells a spike from a step
     usual_spread = float(key.channels["spread"][lead])
     match found.symptom:
         case "relation":
@@ -150,7 +151,7 @@ def _announce(key: Key, episode: Episode, found: Diagnosis, closing: Alert | Non
             way = "noisier" if found.spread_after > usual_spread else "quieter"
             did = f"became {way}, from ±{number(usual_spread)} to ±{number(found.spread_after)}"
         case "level":
-            verb = "jumped" if kind == "spike" else "rose" if after > before else "fell"
+            verb = "jumped" if sudden else "rose" if after > before else "fell"
             did = f"{verb} from {number(before, after)} to {number(after, before)}"
     others = [
         names[c] for c, share in zip(found.channels[1:], found.shares[1:], strict=True) if share >= 0.15

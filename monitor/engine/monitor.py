@@ -150,6 +150,19 @@ class Monitor:
             labels = list(map(str, labels))
         return [slots[label] for label in labels]
 
+    def peek(self, values: Any, key: str = DEFAULT_KEY) -> tuple[float, float]:
+        """The change and novelty scores that one event would get, without taking it in."""
+        if key not in self:
+            return 0.0, 0.0
+        array = inputs.as_values(values, self.channels)
+        store, first = self._store, np.zeros(1, np.int64)
+        slot, scores = store.slots[key], np.zeros((2, 1), np.float32)
+        # Copied as bytes: NumPy copies records field by field.
+        copies = [table[slot : slot + 1].view(np.uint8).copy().view(table.dtype) for table in store.tables]
+        event = (array, inputs.NO_CODES, inputs.NO_CODES, inputs.NOT_HELD)
+        advance(0, first, first, *event, store.policy, store.rules, *copies, np.zeros(1, np.uint8), scores)
+        return float(scores[0, 0]), float(scores[1, 0])
+
     def learn_baseline(self, values: Any, keys: Any = None, times: Any = None) -> None:
         """Take known-good events as the first reference of keys not yet seen; without `keys`, of all of them."""
         # A cycle's phase does not carry over from one recording to another.
@@ -209,10 +222,10 @@ class Monitor:
     def recent(self, key: str) -> Recent:
         handle = self._key(key)
         count = handle.stored_rows
-        times = [handle.time_of(event) for event in range(handle.events - count + 1, handle.events + 1)]
+        times = handle.times_of(np.arange(handle.events - count, handle.events) + 1)
         return Recent(
             values=handle.latest(count),
-            times=None if None in times else np.array(times, "datetime64[us]"),
+            times=None if times is None else times.view("datetime64[us]"),
             healthy=self._store.tables.marks["healthy"][handle.slot, handle.places(count)],
         )
 

@@ -47,7 +47,10 @@ def refresh(key: Key) -> bool | None:
     if tuning and (first or record["events"] >= record["retune_at"]):
         _retune(key, first)
     drifted = refit(key.slot, lag, store.policy, store.rules, *store.tables)
-    record["refit_at"] = NOT_DUE if settings.pin_reference else rows + min(rows, store.window) // 2
+    # An old, steady key is refitted as seldom as lets every row pass through a fit.
+    settled = rows > 4 * store.window and not (key.groups["wanders"].any() or key.channels["period"].any())
+    wait = store.window - 4 * LAG if settled else min(rows, store.window) // 2
+    record["refit_at"] = NOT_DUE if settings.pin_reference else rows + wait
     return drifted
 
 

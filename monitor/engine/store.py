@@ -131,15 +131,20 @@ class Key:
         """Admit the last `count` rows to the reference, or keep them out."""
         self.store.tables.marks["healthy"][self.slot, self.places(count)] = healthy
 
-    def time_of(self, event: int) -> int | None:
+    def times_of(self, events: Table) -> Table | None:
         """Epoch microseconds. The time of an event older than those kept is estimated from the usual rate."""
-        kept = max(event, self.events - layout.RECENT_TIMES + 1)
-        time = int(self.record["times"][kept % layout.RECENT_TIMES])
-        if time == NO_TIME:
-            time = int(self.record["last_time"])
-        if time == NO_TIME:
+        if self.record["last_time"] == NO_TIME:
             return None
-        return time - int((kept - event) * np.nan_to_num(self.record["interval"]) * 1e6)
+        kept = np.maximum(events, self.events - layout.RECENT_TIMES + 1)
+        times = self.record["times"][kept % layout.RECENT_TIMES]
+        times[times == NO_TIME] = self.record["last_time"]
+        return np.asarray(
+            times - ((kept - events) * np.nan_to_num(self.record["interval"]) * 1e6).astype(np.int64)
+        )
+
+    def time_of(self, event: int) -> int | None:
+        times = self.times_of(np.array([event]))
+        return None if times is None else int(times[0])
 
     def resume(self) -> None:
         """Keep the model, but drop the evidence gathered so far and the forecast's view of the past."""

@@ -116,7 +116,7 @@ def fit_kliep(group: Record, lane: int, residuals: Table, rule: Record, odds: fl
             square_sum += squares[b * BLOCK + t]
         level_sums[b + 1], square_sums[b + 1] = level_sums[b] + level_sum, square_sums[b] + square_sum
     running = np.empty(blocks + 1, np.float32)
-    for k in range(RATIOS):
+    for k in range(RATIOS - 1, -1, -1):  # the shifts last: they depend on what the spreads find
         slope, curvature = SLOPES[k], CURVATURES[k]
         total = f32(0)
         for t in range(count):
@@ -132,7 +132,9 @@ def fit_kliep(group: Record, lane: int, residuals: Table, rule: Record, odds: fl
         group.kliep_precedent[k, lane] = precedent
         if slope:
             margin = np.hypot(rule.tolerance[k] * residual_shift(group, lane), precedent)
+            # In a burst of noise, a few values on one side pass for a large shift.
+            margin += 0.15 * slope**2 * max(group.kliep_precedent[FAR_WIDER, lane] - 0.4, 0)
         else:
-            margin = rule.tolerance[k] + 1.75 * precedent  # bursts of noise have long tails
+            margin = rule.tolerance[k] + 1.5 * precedent  # bursts of noise have long tails
         group.normalisers[k, lane] = max(fair, usual + margin)
         group.relief[k, lane] = group.normalisers[k, lane] - max(fair, usual + HYSTERESIS * margin)

@@ -125,10 +125,10 @@ def fit_novelty(
 
     # The further the extremes are beyond a Gaussian's, the heavier the Pareto tail drawn through them.
     edge = max(extremes[0, EXTREMES - 1, lane], extremes[1, EXTREMES - 1, lane])
-    index = clip(0.5 * (edge / bulk / gaussian_quantile(seen / EXTREMES) - 1), 0.0, HEAVIEST_TAIL)
+    index = clip(0.6 * (edge / bulk / gaussian_quantile(seen / EXTREMES) - 1), 0.0, HEAVIEST_TAIL)
     reach = max(2 * odds * EXTREMES / max(seen, HORIZON_SHARE * budget), 2.0)
     gaussian = gaussian_quantile(2 * odds)
     least = gaussian * (1.05 + 15 / count) + 0.5 * rule.min_shift
     for side in range(2):
         group.limits[side, lane] = max(least, extremes[side, EXTREMES - 1, lane] / unit * reach**index)
-    _fit_level_limits(group, lane, design, count, known, max(2.3 * rule.min_shift, 2.5), gaussian, fading)
+    _fit_level_limits(group, lane, design, count, known, max(2.3 * rule.min_shift, 3.0), gaussian, fading)

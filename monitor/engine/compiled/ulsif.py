@@ -231,7 +231,9 @@ def fit_ulsif(group: Record, lane: int, residuals: Table, rule: Record, odds: fl
             precedent = max(np.sqrt(highest) / length, group.ulsif_precedent[part, w, lane] * fading)
             group.ulsif_precedent[part, w, lane] = precedent
             # The chi-square tail. Kernels are skewed, and short windows of them exceed it: widen it as Bernstein does.
-            if part == RHYTHM:
+            if part == RHYTHM and w == 0:
+                radius = 1e6  # too short to tell a rhythm from a coarse sensor's run of one value
+            elif part == RHYTHM:
                 radius = error * np.sqrt(3 * len(PRODUCT_LAGS) + 2.5 * surprise) + 0.4 * rule.min_shift
             else:
                 radius = error * np.sqrt(3.5 * freedom + 2 * surprise) + 1.5 * surprise / length
