@@ -19,11 +19,15 @@ def ridge_solutions(H: Floats, h: Floats, ridges: Floats) -> Floats:
 
 
 def nonnegative_qp(H: Floats, h: Floats) -> Floats:
-    """Minimise xᵀHx / 2 − hᵀx over x ≥ 0, for a positive semi-definite H."""
+    """Minimise xᵀHx / 2 − hᵀx over x ≥ 0, for H the second moment of non-negative features."""
+    # The other coordinates are zero, and their tiny diagonals would ruin the solver's precision.
+    useful = h > 0
+    solution, H, h = np.zeros(len(h)), H[np.ix_(useful, useful)], h[useful]
     scale = np.sqrt(np.maximum(H.diagonal(), 1e-30 * H.max()))
     factor = np.linalg.cholesky(H / scale / scale[:, None] + 1e-11 * np.eye(len(H)))
     target = linalg.solve_triangular(factor, h / scale, lower=True, check_finite=False)
-    return np.asarray(optimize.nnls(factor.T, target, maxiter=50 * len(H))[0] / scale)
+    solution[useful] = optimize.nnls(factor.T, target, maxiter=50 * len(H))[0] / scale
+    return solution
 
 
 def nonnegative_path(H: Floats, h: Floats, lowest: float = 0.0) -> tuple[Floats, Floats]:

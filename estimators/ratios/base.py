@@ -75,7 +75,7 @@ class RatioEstimator(BaseEstimator, ABC):
     def fit(self, numerator: ArrayLike, denominator: ArrayLike) -> Self:
         """Fit samples from p and from q, each (n_samples, n_features).
 
-        Raises an `OverlapWarning` when the samples barely overlap.
+        Warns with `OverlapWarning` when the samples barely overlap.
         """
         p, q = as_two_samples(numerator, denominator)
         p, q = self._learn_columns([p, q], column_names(numerator) or column_names(denominator))

@@ -136,6 +136,14 @@ def test_kliep_reaches_a_generic_solvers_optimum_and_is_sparse():
     assert model.coef_.min() >= 0 and np.sum(model.coef_ > 1e-9) < 20
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_kliep_meets_its_optimality_condition_on_heavy_tails(seed):
+    p, q = np.random.default_rng(seed).standard_cauchy((2, 1000, 1 + seed % 3))
+    model = KLIEP().fit(p + 1, q)
+    at_p, at_q = (gaussian_kernel(model.scaler_(x), model.centers_, model.bandwidth_) for x in (p + 1, q))
+    assert np.max(np.mean(at_p / model.ratio(p + 1)[:, None], axis=0) / at_q.mean(axis=0)) < 1 + 1e-5
+
+
 @pytest.mark.parametrize("model", [KLIEP(bandwidth=1), LogisticRatio(ridge=1)], ids=repr)
 def test_rows_beyond_the_tuning_sample_count(model, monkeypatch):
     p, q, _ = shifted(3000, 3000)
