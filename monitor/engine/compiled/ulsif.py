@@ -39,7 +39,7 @@ def linear(z: Any) -> Any:
 @step
 def swing(value: Any, local_mean: Any) -> Any:
     """Which side of its recent mean the linear term is on, so that neither shift nor scale looks like rhythm."""
-    return clip(f32(4) * (value - local_mean), f32(-1), f32(1))
+    return clip(f32(2) * (value - local_mean), f32(-1), f32(1))
 
 
 @step
