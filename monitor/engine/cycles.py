@@ -56,7 +56,7 @@ def _best_period(values: Table, ticks: Table, rebound: Table) -> float:
     # A wandering channel can seem to repeat, but its steps do not.
     for lag in (1, max(int(candidates[best]) // 8, 2)):
         steps, steps_left = (_mean_square(x[lag:] - x[:-lag]) for x in (values, left[best]))
-        if steps_left < 0.6 * steps and errors[best] < 0.6:
+        if steps_left < 0.6 * steps and errors[best] < 0.6 * _mean_square(values):
             return candidates[best]
     return 0.0
 

@@ -19,6 +19,7 @@ def make_policy(settings: DetectorSettings) -> Table:
     policy = np.zeros(1, POLICY)
     for name in ("ulsif", "kliep", "novelty"):
         policy[name] = getattr(settings, name)
+    policy["longest_excuse"] = 2 * settings.reference
     return policy
 
 
@@ -33,6 +34,7 @@ def make_rules(channels: Sequence[str], settings: DetectorSettings) -> Table:
         rule["low"] = -np.inf if own.low is None else own.low
         rule["high"] = np.inf if own.high is None else own.high
         rule["context"] = own.context
+        rule["creeps"] = min_shift > 0 and not settings.pin_reference
         rule["direction"] = _DIRECTIONS[own.direction]
         rule["min_change"] = own.min_change or 0
         rule["min_shift"] = min_shift

@@ -3,7 +3,9 @@
 import numpy as np
 
 from monitor.durations import parse_duration
-from monitor.engine.compiled.layout import LANES, NO_TIME, RECENT_TIMES, SOURCES, Table
+from monitor.engine.compiled.autoregression import robust_moments
+from monitor.engine.compiled.kliep import BREWING
+from monitor.engine.compiled.layout import LANES, LONG_MEMORY, NO_TIME, RECENT_TIMES, SOURCES, Table
 from monitor.engine.compiled.refit import recent_residuals, refit
 from monitor.engine.compiled.whitening import GLITCH
 from monitor.engine.cycles import find_periods, without_cycle
@@ -13,7 +15,6 @@ from monitor.engine.tuning import tune
 from monitor.errors import UserError
 
 LAG = 32  # the latest events stay out of the reference: a change in them may not have been found yet
-BREWING = 0.5  # a score at which a refit waits a while, for the same reason
 SURVEY_EVERY = 8192
 SMALLEST_BUDGET = 100
 
@@ -120,11 +121,12 @@ def _survey(key: Key) -> None:
     marks = tables.marks[key.slot, places]
     healthy = marks["healthy"]
     ticks = record["tick"] - (record["tick"] - marks["tick"][healthy].astype(np.int64)) % 2**32
-    series, spread = _standardise(tables.history[key.slot, places[healthy]].T)
+    series, spread = _standardise(tables.history[key.slot, places[healthy]].T.copy())
+    was_cyclic = key.channels["period"] > 0
     periods = key.channels["period"] = find_periods(series, ticks, declared_period(key))
     for channel in np.flatnonzero(periods):
         series[channel] = without_cycle(series[channel], ticks, periods[channel])
-    sources, weights = find_relations(series, key.store.rules)
+    sources, weights = find_relations(series.clip(-GLITCH / 2, GLITCH / 2), key.store.rules)
     weights *= spread[:, None] / spread[sources]
 
     def by_lane(per_channel: Table) -> Table:
@@ -134,18 +136,16 @@ def _survey(key: Key) -> None:
 
     groups["sources"], groups["weights"] = by_lane(sources), by_lane(weights)
     groups["explained"] = groups["weights"].any(axis=(1, 2))
+    # What history showed of a view no longer applies once it loses or gains a cycle.
+    for channel in np.flatnonzero(was_cyclic != (periods > 0)):
+        for name, *_ in LONG_MEMORY:
+            groups[name][channel // LANES, ..., channel % LANES] = 0
 
 
 def _standardise(series: Table) -> tuple[Table, Table]:
-    """Zero mean and unit spread by row, with wild values clipped; and the spreads."""
-    known = np.isfinite(series)
-    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    values = np.where(known, series, 0).astype(np.float64, order="C")
-    for _ in range(8):
-        values -= values.sum(axis=1, keepdims=True) / counts
-        values *= known
-        spread = np.sqrt(np.vecdot(values, values)[:, None] / counts) + 1e-300
-        if (abs(values).max(axis=1, keepdims=True) <= 1.5 * GLITCH * spread).all():
-            break
-        values = values.clip(-GLITCH * spread, GLITCH * spread)
-    return np.where(known, values / spread, np.nan).astype(np.float32), spread[:, 0]
+    """Zero mean and unit spread by row, and the spreads. One or two wild values are glitches, and are clipped."""
+    _, mean, spread = np.array([robust_moments(values) for values in series]).T
+    spread = np.maximum(spread, 1e-30)
+    values = (series - mean[:, None]) / spread[:, None]
+    third = np.partition(np.fmax(abs(values), GLITCH), -3, axis=1)[:, -3, None].clip(max=1e6)
+    return values.clip(-third, third).astype(np.float32), spread

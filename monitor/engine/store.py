@@ -150,7 +150,17 @@ class Key:
         """Keep the model, but drop the evidence gathered so far and the forecast's view of the past."""
         self.record["trouble"] = self.record["calm"] = 0
         groups = self.groups
-        for name in ("involved", "evidence", "block", "blocks", "ulsif", "excursion"):
+        for name in (
+            "involved",
+            "evidence",
+            "block",
+            "blocks",
+            "ulsif",
+            "excursion",
+            "sustained",
+            "distance",
+            "activity",
+        ):
             groups[name] = 0
         groups["gap"] = np.inf
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, fitting
+from monitor.engine.compiled.jit import clip, entry, fitting
 from monitor.engine.compiled.layout import MEMORY, Record, Table
 from monitor.engine.compiled.whitening import CLIPPED, GLITCH, LAGS
 
@@ -12,33 +12,29 @@ GRUDGE = 0.8  # how much of the evidence of wandering outlives a refit
 
 
 @fitting
-def moments(values: Table, centre: float, reach: float) -> tuple[float, float, float]:
-    """Count, mean and standard deviation of the values within `reach` of `centre`."""
+def _moments(values: Table, low: float, high: float) -> tuple[float, float, float]:
+    """Count, mean and standard deviation of the values from `low` to `high`."""
     count = total = squares = 0.0
     for t in range(values.size):
-        deviation = values[t] - centre
-        inside = abs(deviation) <= reach
-        deviation = deviation if inside else 0.0
+        inside = (values[t] >= low) & (values[t] <= high)
         count += 1.0 if inside else 0.0
-        total += deviation
-        squares += deviation * deviation
+        total += values[t] if inside else 0.0
     mean = total / max(count, 1.0)
-    return count, centre + mean, np.sqrt(max(squares / max(count, 1.0) - mean * mean, 0.0))
+    for t in range(values.size):
+        squares += (values[t] - mean) ** 2 if (values[t] >= low) & (values[t] <= high) else 0.0
+    return count, mean, np.sqrt(squares / max(count, 1.0))
 
 
-@fitting
+@entry
 def robust_moments(values: Table) -> tuple[float, float, float]:
     """Count, mean and standard deviation, the last two without NaN and without a few wild values."""
-    count, mean, spread = moments(values, 0.0, np.inf)
+    count, mean, spread = _moments(values, np.float64(-np.inf), np.float64(np.inf))
     kept = count
     for _ in range(4):
-        inside, inner_mean, inner_spread = moments(values, mean, GLITCH * spread)
-        if inner_spread <= 1e-7 * spread:
+        inside, inner_mean, inner_spread = _moments(values, mean - GLITCH * spread, mean + GLITCH * spread)
+        if inside == kept or inner_spread == 0:
             break
-        mean, spread = inner_mean, inner_spread
-        if inside == kept:
-            break
-        kept = inside
+        kept, mean, spread = inside, inner_mean, inner_spread
     return count, mean, spread
 
 

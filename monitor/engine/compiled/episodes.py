@@ -8,7 +8,7 @@ explains its residuals better than the reference does (`hold`), its level is sti
 import numpy as np
 
 from monitor.engine.compiled.jit import clip, f32, larger, step
-from monitor.engine.compiled.kliep import FAR_WIDER, FAST, SLOW, WIDER, reset_kliep
+from monitor.engine.compiled.kliep import BREWING, FAR_WIDER, FAST, SLOW, WIDER, reset_kliep
 from monitor.engine.compiled.layout import BLOCK, LANES, RATIOS, Record
 from monitor.engine.compiled.level import outward
 from monitor.engine.compiled.ulsif import reset_ulsif
@@ -22,8 +22,9 @@ FAR_WHEN_STEADY, FAR_WHEN_WANDERING, FAR_AFTER_JUMP = f32(2.3), f32(3.5), f32(2.
 
 
 @step
-def weigh(group: Record, policy: Record) -> None:
-    """Set `change` and `novelty` from the detectors that are on, within the channel's rules."""
+def weigh(group: Record, policy: Record) -> bool:
+    """Set `change` and `novelty` from the detectors that are on. Return whether a channel's rules excuse a change."""
+    excused = 0
     kliep_on, ulsif_on, novelty_on = policy.kliep, policy.ulsif, policy.novelty
     for lane in range(LANES):
         change = larger(group.kliep[lane] * kliep_on, group.ulsif[lane] * ulsif_on)
@@ -31,7 +32,9 @@ def weigh(group: Record, policy: Record) -> None:
         residue = group.residue[lane] * (f32(1) if group.involved[lane] > 0 else f32(1.3))
         least = group.min_change[lane] if group.distance[lane] >= residue else f32(np.inf)
         group.change[lane] = change if (group.excursion[lane] >= least) | (change < UNWANTED) else UNWANTED
+        excused += (change >= UNWANTED) & (group.excursion[lane] < group.min_change[lane])
         group.novelty[lane] = novelty if (outward(group, lane) >= least) | (novelty < UNWANTED) else UNWANTED
+    return excused > 0
 
 
 @step
@@ -54,9 +57,11 @@ def _stays(group: Record, lane: int, policy: Record, ulsif_scored: bool) -> bool
     if group.present[lane] > 0:
         if group.hold[lane] > 0:
             wider = group.mixture[SLOW, WIDER, lane] + group.mixture[SLOW, FAR_WIDER, lane]
-            full = FULL_HOLD + SPREAD_HOLD * wider * (abs(group.sustained[lane]) < FAR_WHEN_WANDERING)
-            support = clip(group.log_ratio[lane] - f32(0.03), f32(-2), f32(1))
-            group.hold[lane] = clip(group.hold[lane] + support, f32(0), full)
+            full = FULL_HOLD + SPREAD_HOLD * wider * (
+                abs(group.sustained[lane]) < abs(group.distance[lane]) / 2
+            )
+            support = clip(group.log_ratio[lane] - f32(0.03), f32(-2), f32(4))
+            group.hold[lane] = clip(group.hold[lane] + support, f32(0), larger(full, group.hold[lane]))
             if group.hold[lane] >= FULL_HOLD and not group.confirmed[lane]:
                 group.confirmed[lane], group.linger[lane] = 1, 0
         beyond = clip(abs(group.deviation[lane]) - group.far[lane], f32(-2), f32(1))
@@ -71,7 +76,7 @@ def _stays(group: Record, lane: int, policy: Record, ulsif_scored: bool) -> bool
             # uLSIF's windows outlast a change, so they hold only one that KLIEP's ratio cannot see.
             group.hold[lane] = larger(group.hold[lane], FIRST_HOLD)
             group.linger[lane] = 4 * BLOCK + 1
-    if group.novelty[lane] >= 1:
+    if group.novelty[lane] >= 1 or (group.kliep[lane] > BREWING and not group.confirmed[lane]):
         group.linger[lane] = larger(group.linger[lane], f32(2))
     counts = (
         group.excursion[lane] >= group.min_change[lane] / 2 and group.distance[lane] >= group.residue[lane]

@@ -24,6 +24,7 @@ PRIOR = np.array([0.26, 0.26, 0.12, 0.12, 0.1, 0.1, 0.04], np.float32)
 WIDER, FAR_WIDER = 4, 5
 LARGEST_LEVEL, LARGEST_SQUARE = f32(3), f32(16)
 FAST, SLOW = 0, 1
+BREWING = f32(0.5)  # a score that healthy data seldom reaches
 SLOW_RATE = f32(0.08)
 SLOW_SHARE = f32(0.1)  # of the budget
 OVERSHOOT = (

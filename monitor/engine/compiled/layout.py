@@ -41,14 +41,15 @@ def _lanes(name: str, *shape: int, kind: str = "f4") -> tuple[Any, ...]:
     return (name, kind, (*shape, LANES))
 
 
-POLICY = _record([("ulsif", "f4"), ("kliep", "f4"), ("novelty", "f4")])
-"""1 for each detector that is on."""
+POLICY = _record([("ulsif", "f4"), ("kliep", "f4"), ("novelty", "f4"), ("longest_excuse", "i4")])
+"""1 for each detector that is on; and how many events of a change that the rules excuse stay out of the reference."""
 
 RULE = _record(
     [
         ("low", "f8"),
         ("high", "f8"),
         ("context", "?"),
+        ("creeps", "?"),
         ("direction", "f4"),
         ("min_change", "f4"),
         ("min_shift", "f4"),
@@ -77,6 +78,7 @@ KEY = _record(
         ("novelty_score", "f4"),
         ("calm", "i4"),
         ("age", "i4"),
+        ("excused", "i4"),
         ("patience", "i4"),
         ("state", "u1"),
         ("trouble", "u1"),
@@ -119,6 +121,14 @@ CHANNEL = _record(
 
 MARK = np.dtype([("tick", "u4"), ("healthy", "?")])
 
+# What healthy history has shown, kept beyond the present window.
+LONG_MEMORY = [
+    _lanes("extremes", 2, EXTREMES),
+    _lanes("level_extremes", 2),
+    _lanes("kliep_precedent", RATIOS),
+    _lanes("ulsif_precedent", 2, len(WINDOWS)),
+    *map(_lanes, ("seen", "steadiness", "spikiness")),
+]
 GROUP = _record(
     [
         # What each view is made of.
@@ -156,12 +166,7 @@ GROUP = _record(
         ("padding", "i4", (LANES - 2,)),
         _lanes("whitener", FEATURES * (FEATURES + 1) // 2),
         _lanes("blocks", BLOCKS, FEATURES),
-        # What healthy history has shown, kept beyond the present window.
-        _lanes("extremes", 2, EXTREMES),
-        _lanes("level_extremes", 2),
-        _lanes("kliep_precedent", RATIOS),
-        _lanes("ulsif_precedent", 2, len(WINDOWS)),
-        *map(_lanes, ("seen", "steadiness", "spikiness")),
+        *LONG_MEMORY,
     ]
 )
 

@@ -46,7 +46,7 @@ def fit_level(group: Record, lane: int, design: Table, count: int, rule: Record)
     """Set the anchor from the first `count` columns of the design, and the channel's rules in the view's units."""
     # 0 for a view that is mostly noise about its level, 1 for one that is mostly its own wandering.
     looseness = clip(group.gain[lane] - 1.5, 0.0, 1.0) * group.wanders[lane]
-    tracking = f32(CREEP * (rule.min_shift > 0) + WANDER * (looseness + 0.1 * group.wanders[lane]))
+    tracking = f32(CREEP * rule.creeps + WANDER * (looseness + 0.1 * group.wanders[lane]))
     anchor = f32(0)
     for t in range(count if tracking else 0):
         anchor = anchor * (f32(1) - tracking) + tracking * design[CLIPPED, t]

@@ -25,8 +25,9 @@ ABOVE_LEVEL_RECORD = 1.4
 
 @step
 def sustain(level: Any, value: Any) -> Any:
-    """A quick moving average that no single event moves by more than 1."""
-    return level + clip(f32(0.25) * (value - level), f32(-1), f32(1))
+    """A quick moving average that no single event moves by more than 1, except to follow a recovery."""
+    reach = abs(value) + f32(3)
+    return clip(level + clip(f32(0.25) * (value - level), f32(-1), f32(1)), -reach, reach)
 
 
 @step
@@ -41,7 +42,9 @@ def update_novelty(group: Record) -> None:
         busy = f32(1) if group.involved[lane] > 0 else larger(f32(1), f32(0.8) * activity)
         sudden = abs(z) / (group.limits[0, lane] if z > 0 else group.limits[1, lane])
         far = abs(level) / (group.level_limits[0, lane] if level > 0 else group.level_limits[1, lane])
-        group.novelty[lane] = larger(sudden / busy, far * present)
+        group.novelty[lane] = larger(
+            sudden / busy, far * present if level * group.deviation[lane] > 0 else f32(0)
+        )
         group.activity[lane] += f32(1 / 12) * present * (clip(abs(z), f32(0), f32(4)) - activity)
 
 
@@ -117,7 +120,7 @@ def fit_novelty(
         _note_extremes(extremes[side, :, lane], residuals[known:], -unit if side else unit, fading)
     absolute = f32(0)
     for t in range(count):
-        absolute += abs(residuals[t])
+        absolute += min(abs(residuals[t]), f32(100))
     bulk = unit * max(np.sqrt(np.pi / 2) * absolute / count, 0.05)
     group.spikiness[lane] = (
         max(extremes[0, 0, lane], extremes[1, 0, lane]) / bulk / gaussian_quantile(2 * seen)

@@ -119,18 +119,20 @@ def refit(
         if not channel.stuck:
             fit_quality(channel, series[j, :usable], max(healthy, 1), 20 * key.budget * channels.size)
         known, mean, spread = robust_moments(series[j, :usable])
+        if abs(mean) > 100 * spread:  # keep float32 precise for a channel that has travelled far
+            shift = f32(mean)
+            constant = spread == 0 and f32(channel.last - channel.offset) == shift
+            channel.offset = channel.last if constant else channel.offset + shift
+            channel.value -= shift
+            mean -= shift
+            for t in range(count):
+                series[j, t] -= shift
+                history[slot, t, j] -= shift
         if known >= FEWEST_VALUES:
             channel.mean, channel.spread = channel.offset + mean, spread
             if channel.baseline != channel.baseline:
                 channel.baseline, channel.baseline_spread = channel.mean, spread
         drifted |= has_drifted(channel, rules[j], 1.0)
-        if abs(mean) > 100 * spread:  # keep float32 precise for a channel that has travelled far
-            shift = f32(mean)
-            channel.offset += shift
-            channel.value -= shift
-            for t in range(count):
-                series[j, t] -= shift
-                history[slot, t, j] -= shift
         if channel.period > 0:
             _fit_profile(series[j], ticks, channel.period, profiles[slot, j])
     _hold_context(series, rules)

@@ -73,7 +73,7 @@ def _gather(group: Record, channels: Table, first: int) -> None:
 def _judge(key: Record, groups: Table, channels: Table, policy: Record, after_gap: bool) -> bool:
     """Run the detectors on the channels' latest values; return whether any view is in an episode."""
     change = novelty = f32(0)
-    troubled = False
+    troubled = excused = False
     own_groups = groups.size // 2
     for number in range(groups.size):
         group = groups[number]
@@ -91,13 +91,14 @@ def _judge(key: Record, groups: Table, channels: Table, policy: Record, after_ga
             accumulate(group)
             if key.rows % BLOCK == 0:
                 score_windows(group, key.rows // BLOCK)
-        weigh(group, policy)
+        excused |= weigh(group, policy)
         for lane in range(LANES):
             change = larger(change, group.change[lane])
             novelty = larger(novelty, group.novelty[lane])
         if key.trouble or change >= 1 or novelty >= 1:
             troubled |= follow(group, policy, key.rows % BLOCK == 0, key.age > LATE)
     key.change_score, key.novelty_score = change, novelty
+    key.excused = min(key.excused + 1, 2 * policy.longest_excuse) if excused else key.excused * 7 // 8
     key.age = min(key.age + 1, LATE + 1) if key.trouble else 0
     return troubled
 
@@ -186,7 +187,7 @@ def advance(
                 key.trouble = key.calm = 0
                 wake |= TROUBLE
         mark = marks[slot, place]
-        mark.tick, mark.healthy = key.tick, not key.trouble
+        mark.tick, mark.healthy = key.tick, not (key.trouble or 0 < key.excused < policy.longest_excuse)
 
         states[row], scores[0, row], scores[1, row] = key.state, key.change_score, key.novelty_score
         if key.rows >= key.refit_at:
