@@ -87,6 +87,18 @@ def main(folder: Path) -> None:
             at_least=engine / 2 if label == "CSV" else None,
         )
 
+    heading("A report on 1,000,000 rows, start-up included")
+    for machines in (2, MACHINES):
+        command(
+            "simulate", folder / "long.csv", "--machines", machines, "--duration", f"{10**6 // machines}s"
+        )
+        plain = command("replay", folder / "long.csv")[0]
+        seconds, peak = command("replay", folder / "long.csv", "--report", folder / "report.html")
+        row(f"{machines} keys: replay alone", plain, "s")
+        row(f"{machines} keys: with --report", seconds, "s", at_most=2 * plain)
+        row(f"{machines} keys: peak memory", peak, "MB")
+        row(f"{machines} keys: the file", (folder / "report.html").stat().st_size / 1e6, "MB")
+
     heading("Peak memory of a CSV replay")
     for rows in (1_000_000, 10_000_000):
         command("simulate", folder / "long.csv", "--machines", MACHINES, "--duration", f"{rows // MACHINES}s")

@@ -1,6 +1,7 @@
 """One key's charts: its channels and scores over time, and each incident before and during."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from heapq import nlargest
 
 import numpy as np
@@ -12,11 +13,10 @@ from monitor.web.downsample import extremes
 from monitor.web.episodes import Episode, place
 
 Floats = NDArray[np.floating]
-Samples = dict[str, tuple[Floats, Floats]]
-"""The values before and during an episode, by channel."""
 
 MAX_CHANNELS = 60
 _MAX_EPISODES = 100
+_MAX_CLIPS = 3
 _BLAMED = 3
 _BEFORE_ROWS = 500
 _BINS = 40
@@ -45,6 +45,8 @@ class Incident(Struct):
     detected: float
     end: float | None
     comparisons: list[Comparison]
+    clip: list[Trace]
+    """The events around its onset that are older than the key's traces."""
 
 
 class KeyView(Struct):
@@ -96,19 +98,30 @@ class History:
             return counted
         return int(np.searchsorted(self.x, at))
 
-    def samples(self, episode: Episode, others: Iterable[Episode] = ()) -> Samples:
-        """Before is what led up to the onset, back to the end of the previous incident among `others`."""
+    def during(self, episode: Episode) -> slice:
         first, latest = episode.first, episode.latest
-        onset = self.row(first.onset, first.onset_event)
         last = first if latest.kind == "spike" else None if episode.open else latest
-        during = slice(onset, self.row(last.time, last.event) + 1 if last else None)
-        earlier = [
-            e.latest for e in others if e.gravity and not e.open and e.latest.event < first.onset_event
-        ]
-        calm = max(earlier, key=lambda alert: alert.event, default=None)
+        end = self.row(last.time, last.event) if last else len(self.x)
+        # An episode that ended before the first event here has no rows.
+        ended_earlier = (
+            last and len(self.x) and place(last.time if self.timed else None, last.event) < self.x[0]
+        )
+        return slice(self.row(first.onset, first.onset_event), 0 if ended_earlier else end + 1)
+
+    def before(self, episode: Episode, others: Iterable[Episode]) -> slice:
+        """What led up to the onset, back to the end of the previous incident among `others`."""
+        first = episode.first
+        onset = self.row(first.onset, first.onset_event)
+        ended = [e.latest for e in others if e.gravity and not e.open and e.latest.event < first.onset_event]
+        calm = max(ended, key=lambda alert: alert.event, default=None)
         start = min(self.row(calm.time, calm.event), onset - _BEFORE_ROWS // 10) if calm else 0
-        before = slice(max(0, start, onset - _BEFORE_ROWS), onset)
-        return {name: (self.values(name, before), self.values(name, during)) for name in blamed(latest)}
+        return slice(max(0, start, onset - _BEFORE_ROWS), onset)
+
+    def only(self, channels: Sequence[str]) -> "History":
+        """A copy that holds on to nothing but these channels."""
+        part, columns = copy(self), [self.values(name) for name in channels]
+        part.channels, part._read = list(channels), lambda channel, rows: columns[channel][rows]
+        return part
 
 
 def blamed(alert: Alert) -> list[str]:
@@ -121,9 +134,12 @@ def key_view(
     scores: Mapping[str, Floats],
     episodes: Sequence[Episode],
     points: int,
-    samples: Callable[[Episode, Sequence[Episode]], Samples] | None = None,
+    clips: Mapping[str, History] = {},
 ) -> KeyView:
-    """`scores` belong to the last events of `history`. Each trace gets about `points` points."""
+    """`scores` belong to the last events of `history`. Each trace gets about `points` points.
+
+    `clips` are earlier histories of the key, by the id of the episode that each was kept for.
+    """
     shown = nlargest(_MAX_EPISODES, reversed(episodes), key=Episode.rank)
     # The gravest onsets keep every event, for zooming in.
     onsets = [
@@ -138,9 +154,19 @@ def key_view(
         return Trace(name, history.x[rows].tolist(), values[rows - offset].tolist())
 
     def incident(episode: Episode) -> Incident:
-        pairs = (samples or history.samples)(episode, episodes)
-        comparisons = [comparison for name in pairs if (comparison := _compare(name, *pairs[name]))]
-        return Incident(episode.latest, *episode.places(history.timed), comparisons)
+        clip = clips.get(episode.first.id)
+        sources = [history, clip] if clip and clip.timed == history.timed else [history]
+        rows = [(source, source.before(episode, episodes), source.during(episode)) for source in sources]
+        comparisons = []
+        for name in blamed(episode.latest):
+            samples = [(s.values(name, a), s.values(name, b)) for s, a, b in rows if name in s.channels]
+            before, during = (max(choices, key=len) for choices in zip(*samples, strict=True))
+            comparisons += filter(None, [_compare(name, before, during)])
+        scrolled_away = (
+            len(sources) > 1 and rows[0][1].stop < _CLOSE_UP_ROWS and episode in shown[:_MAX_CLIPS]
+        )
+        earlier = _earlier(sources[-1], history) if scrolled_away else []
+        return Incident(episode.latest, *episode.places(history.timed), comparisons, earlier)
 
     names = list(dict.fromkeys([*(name for e in shown for name in blamed(e.latest)), *history.channels]))
     return KeyView(
@@ -154,6 +180,11 @@ def key_view(
         len(episodes) - len(shown),
         len(history.x) > points,
     )
+
+
+def _earlier(clip: History, history: History) -> list[Trace]:
+    rows = slice(np.searchsorted(clip.x, history.x[0]) if len(history.x) else None)
+    return [Trace(name, clip.x[rows].tolist(), clip.values(name, rows).tolist()) for name in clip.channels]
 
 
 def _compare(name: str, before: Floats, during: Floats) -> Comparison | None:

@@ -49,7 +49,9 @@ def test_thinning_keeps_a_long_gap_and_bridges_a_short_one():
 
 def test_before_and_during_hold_the_right_events():
     episodes = [episode(801, 805, 900), episode(1001, 1010, 1100)]
-    before, during = history(np.arange(1.0, 2001)).samples(episodes[1], episodes)["flow"]
+    events = history(np.arange(1.0, 2001))
+    before = events.values("flow", events.before(episodes[1], episodes))
+    during = events.values("flow", events.during(episodes[1]))
     assert before.tolist() == list(range(900, 1001))
     assert during.tolist() == list(range(1001, 1101))
 

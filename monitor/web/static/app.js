@@ -12,6 +12,18 @@ function gravest(incidents) {
   return incidents.reduce((best, each) => (weight(each) >= weight(best) ? each : best), incidents[0]);
 }
 
+// A live chart holds only the latest events. For an older onset, it reaches back to the clip that was kept.
+function withClip(view, incident) {
+  return view.channels.map(({ name, x, y }) => {
+    const clip = incident?.clip.find((trace) => trace.name === name);
+    // One from long ago would squeeze the present to a sliver, so it is shown only when asked for.
+    const longAgo = x[0] - incident?.onset > 8 * (x.at(-1) - x[0]);
+    if (!clip?.x.length || (longAgo && !chosen.incident)) return { name, x, y };
+    const gap = x[0] - clip.x.at(-1) > 3 * view.step ? [null] : [];
+    return { name, x: [...clip.x, ...gap.map(() => clip.x.at(-1)), ...x], y: [...clip.y, ...gap, ...y] };
+  });
+}
+
 function choose(changes) {
   Object.assign(chosen, changes);
   drawKey();
@@ -38,7 +50,7 @@ function drawKey() {
   const incident = view.incidents.find(({ alert }) => alert.id === chosen.incident) ?? gravest(view.incidents);
   const blamed = incident?.alert.channels.slice(0, 3).map(({ name }) => name) ?? [];
   const rank = ({ name }) => [...blamed, name].indexOf(name);
-  const channels = view.channels.toSorted((a, b) => rank(a) - rank(b)).slice(0, chosen.allLanes ? Infinity : FIRST_LANES);
+  const channels = withClip(view, incident).toSorted((a, b) => rank(a) - rank(b)).slice(0, chosen.allLanes ? Infinity : FIRST_LANES);
   showIncident(incident, view.timed);
   showLegend(view);
   drawLanes(view, channels, blamed, chosen.zoom, (zoom) => choose({ zoom }));
@@ -53,7 +65,7 @@ function drawKey() {
   $("zoom-onset").hidden = !incident;
   $("zoom-onset").onclick = () => {
     const reach = Math.max(60 * view.step, 1.5 * (incident.detected - incident.onset));
-    choose({ zoom: [incident.onset - reach, incident.onset + reach] });
+    choose({ incident: incident.alert.id, zoom: [incident.onset - reach, incident.onset + reach] });
   };
 }
 

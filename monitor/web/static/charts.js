@@ -27,14 +27,13 @@ function visibleRange({ x, y }, [from, to]) {
   return [low - margin, high + margin];
 }
 
-function extent(view) {
-  const { x } = view.channels[0];
+function extent([{ x }]) {
   return x.length ? [x[0], Math.max(x.at(-1), x[0] + 1)] : [0, 1];
 }
 
 // One lane for each channel and one for the scores, over one axis of time.
 function drawLanes(view, channels, blamed, zoom, onZoom) {
-  const range = zoom ?? extent(view);
+  const range = zoom ?? extent(channels);
   const at = view.timed ? stamp : (place) => place;
   const kinds = [...channels.map(({ name }) => (blamed.includes(name) ? "blamed" : "plain")), "scores"];
   const height = kinds.reduce((sum, kind) => sum + LANE_PX[kind], 0);
@@ -66,7 +65,7 @@ function drawLanes(view, channels, blamed, zoom, onZoom) {
       hoverformat: view.timed ? "%Y-%m-%d %H:%M:%S" : ",d", showspikes: true, spikemode: "across", spikethickness: -1, spikecolor: colour("dim"),
     },
     shapes: [
-      ...incidents.map(({ onset, end, alert }) => band(onset, end ?? Math.max(onset, extent(view)[1]), alert.severity)),
+      ...incidents.map(({ onset, end, alert }) => band(onset, end ?? Math.max(onset, extent(channels)[1]), alert.severity)),
       ...view.labelled.map(([from, to]) => band(from, to, "normal", { y0: 1 - 4 / height, opacity: 1 })),
       { type: "line", xref: "paper", x0: 0, x1: 1, yref: lastAxis, y0: 1, y1: 1, line: { color: colour("critical"), width: 1, dash: "dash" } },
     ],
