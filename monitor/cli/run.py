@@ -72,7 +72,5 @@ def _run_kafka(config: "Config", kafka: "KafkaSourceConfig") -> None:
         gc.set_threshold(100_000)
         loop.run()
         saved = source.close()
-    outcome = (
-        "State is saved." if saved else "Kafka is away, so the next start goes on from the last checkpoint."
-    )
+    outcome = "State is saved." if saved else "Not all state could be saved, so the next start repeats some."
     log.info("Stopped after %d events. %s", sum(loop.events.values()), outcome)

@@ -50,12 +50,15 @@ class Checkpoints:
         if self._writing is None or self._writing.done():
             self._advance()
 
-    def save_and_drop(self, shard: Shard) -> None:
+    def save_and_drop(self, shard: Shard) -> bool:
+        """Return whether it was saved."""
         self._finish()
         if shard.number in self._shards.held:
             self._current = shard, self._writes(shard)
             self._finish()
+        saved = shard.number in self._shards.held
         self.drop(shard)
+        return saved
 
     def drop(self, shard: Shard) -> None:
         if self._current and self._current[0] is shard:

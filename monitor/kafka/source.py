@@ -19,7 +19,7 @@ from monitor.pipeline.source import Batch
 log = logging.getLogger(__name__)
 
 _RETRY_S = 0.5
-_CLOSING_S = 25.0
+_CLOSING_S = 20.0
 
 
 class KafkaSource:
@@ -78,7 +78,7 @@ class KafkaSource:
         pass
 
     def close(self) -> bool:
-        """Save and leave. Return False if Kafka is away: the next owner then replays from the last save."""
+        """Save and leave. Return False if that failed: the next owner then replays from the last save."""
         if self.worker is None:
             return True
         closing = in_background(self.worker.close)

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.config.schema import Config
 from monitor.durations import parse_duration
-from monitor.kafka import rejected, survey
+from monitor.kafka import survey
 from monitor.kafka.background import in_background
 from monitor.kafka.checkpoints import Checkpoints
 from monitor.kafka.clients.base import Client, KafkaFailure, Offsets, Partition, Records, problems
@@ -20,6 +20,7 @@ from monitor.kafka.directory import Directory
 from monitor.kafka.formats import Damaged
 from monitor.kafka.membership import Membership
 from monitor.kafka.publisher import Publisher
+from monitor.kafka.rejected import Rejected
 from monitor.kafka.repartition import Repartition
 from monitor.kafka.router import Router
 from monitor.kafka.shards import Arrival, Shard, Shards
@@ -51,8 +52,7 @@ class Worker:
         decoder: Decoder,
         rejections: Rejections,
     ) -> None:
-        self._client, self._kafka, self._shards = client, kafka, shards
-        self._decoder, self._rejections = decoder, rejections
+        self._client, self._kafka, self._shards, self._decoder = client, kafka, shards, decoder
         with ExitStack() as stack:
             self._cluster = cluster = Cluster(client, kafka)
             stack.callback(cluster.close)
@@ -72,11 +72,12 @@ class Worker:
         every_s = parse_duration(config.state.checkpoint_every)
         self.checkpoints = Checkpoints(shards, cluster.shards, every_s, self._on_saved)
         self._repartition = Repartition(config, kafka.repartition_topic, cluster.shards, rejections)
+        self._rejected = Rejected(rejections, self._writer, kafka.dead_letter_topic)
         self._router: Router | None = None
         self._forwarded: Positions = {}
         self._router_heard_at = -_ROUTER_HEARD_S
         self._grants: dict[int, object] = {}
-        self._loading: tuple[int, object, Future[StateLog]] | None = None
+        self._loading: dict[int, tuple[object, Future[StateLog]]] = {}
         self._streams: dict[Partition, str] = {}
         self._placed_for: object = None
         self._out_of_range = self._surveyed = False
@@ -129,20 +130,19 @@ class Worker:
             self._membership.let_go(leaving)
 
     def _take_shards(self) -> None:
-        """Load one shard at a time, in the background, which bounds the memory and spares the others."""
+        """Load in the background. Until it is adopted a shard is in memory twice, so load few at once."""
         grants = self._membership.grants
-        if self._loading and self._loading[2].done():
-            (number, grant, loading), self._loading = self._loading, None
-            if grants.get(number) is grant:
-                self._shards.adopt(number, loading.result(), self._cluster.shards)
-                self._grants[number] = grant
-            else:
-                in_background(loading.result().close)
-        if not self._loading and (
-            missing := grants.keys() - self._shards.held.keys() - self._membership.leaving
-        ):
-            number = min(missing)
-            self._loading = number, grants[number], in_background(partial(self._load, number))
+        for number, (grant, loading) in list(self._loading.items()):
+            if loading.done():
+                del self._loading[number]
+                if grants.get(number) is grant:
+                    self._shards.adopt(number, loading.result(), self._cluster.shards)
+                    self._grants[number] = grant
+                else:
+                    in_background(loading.result().close)
+        missing = grants.keys() - self._shards.held.keys() - self._loading.keys() - self._membership.leaving
+        for number in sorted(missing)[: max(1, self._cluster.shards // 8) - len(self._loading)]:
+            self._loading[number] = grants[number], in_background(partial(self._load, number))
 
     def _load(self, number: int) -> StateLog:
         partition = Partition(self._kafka.state_topic, number)
@@ -210,7 +210,7 @@ class Worker:
                     self.directory.claim(set(zip(rows.keys, origins, strict=True)))
             if self.directory.scattered:
                 return []
-        rejected.report(records, decoded, self._rejections, self._writer, self._kafka.dead_letter_topic)
+        self._rejected.report(records, decoded)
         streams = [self._streams[partition] for partition in records.partitions]
         homes = [
             self._shards.held[partition.number % self._cluster.shards] for partition in records.partitions
@@ -271,7 +271,7 @@ class Worker:
         decoded = self._decoder.decode(records)
         for parcels in self._repartition.wrap(records, decoded.rows, self._streams, self.directory):
             self._writer.write(parcels)
-        rejected.report(records, decoded, self._rejections, self._writer, self._kafka.dead_letter_topic)
+        self._rejected.report(records, decoded)
         offsets: Offsets = records.next_offsets()
         self._forwarded |= {self._streams[partition]: offset for partition, offset in offsets.items()}
         self._membership.commit(offsets)
@@ -279,9 +279,9 @@ class Worker:
     def close(self) -> bool:
         """Save, then leave the group. Return whether everything was saved."""
         self._give_up_shards()
-        failures = problems.counts["checkpoint"]
-        while self._shards.held and self._membership.confirmed():
-            self.checkpoints.save_and_drop(next(iter(self._shards.held.values())))
-        saved = not self._shards.held and problems.counts["checkpoint"] == failures
+        shards = list(self._shards.held.values())
+        saved = all(
+            self._membership.confirmed() and self.checkpoints.save_and_drop(shard) for shard in shards
+        )
         self._connections.close()
         return saved

@@ -2,6 +2,7 @@
 
 import logging
 import reprlib
+import struct
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import date
@@ -179,6 +180,8 @@ class _KindDecoder:
 
 def _numbers(column: list[Any]) -> tuple[NDArray[np.float64], list[Any]]:
     """Return the numbers, NaN where there is none, and the values that were neither numbers nor blank."""
+    with suppress(struct.error, OverflowError):  # The quickest way, for numbers alone.
+        return np.frombuffer(struct.pack(f"{len(column)}d", *column)), []
     with suppress(TypeError, ValueError, OverflowError):
         return np.fromiter(column, np.float64, len(column)), []
     numbers, unreadable = np.full(len(column), np.nan), []

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -24,7 +25,8 @@ class _Record(msgspec.Struct):
 
     version: int
     engine: bytes
-    silence: Alert | None = None
+    silence: Alert | None
+    saved_at: float
 
 
 class Fleet:
@@ -40,6 +42,8 @@ class Fleet:
         self.monitors = monitors
         self.lock = threading.Lock()
         self.silences: dict[KeyId, Alert] = {}
+        self.saved_at: dict[KeyId, tuple[int, float]] = {}
+        """Each restored key's count of events, and the epoch time at which it was saved with them."""
         self._max_keys = max_keys
         self._rejections = rejections
         self._unsaved: dict[str, set[str]] = {equipment: set() for equipment in monitors}
@@ -106,6 +110,7 @@ class Fleet:
         monitor = self.monitors[key_id.equipment]
         with self.lock:
             self.silences.pop(key_id, None)
+            self.saved_at.pop(key_id, None)
             return monitor.drop_key(key_id.key) if key_id.key in monitor else []
 
     def unsaved(self) -> list[KeyId]:
@@ -121,7 +126,9 @@ class Fleet:
         monitor = self.monitors[key_id.equipment]
         if key_id.key not in monitor:
             return None
-        record = _Record(_RECORD_VERSION, monitor.export_key(key_id.key), self.silences.get(key_id))
+        record = _Record(
+            _RECORD_VERSION, monitor.export_key(key_id.key), self.silences.get(key_id), time.time()
+        )
         return msgspec.msgpack.encode(record)
 
     def restore(self, states: Iterable[KeyState]) -> list[Alert]:
@@ -134,6 +141,11 @@ class Fleet:
                 record = _decode(blob)
                 with self.lock:
                     restored = self.monitors[equipment].import_key(key, record.engine)
+                    if key in (monitor := self.monitors[equipment]):
+                        self.saved_at[KeyId(equipment, key)] = (
+                            int(monitor.status([key]).events[0]),
+                            record.saved_at,
+                        )
                     if record.silence:
                         self.silences[KeyId(equipment, key)] = record.silence
             except StateError as error:

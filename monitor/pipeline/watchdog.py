@@ -21,6 +21,7 @@ class _Heard:
     events: int
     at: float
     quiet_s: float = 0.0
+    idle_before_s: float = 0.0
 
 
 class Watchdog:
@@ -42,7 +43,11 @@ class Watchdog:
             for key, events, interval, state in zip(status.keys, *columns, strict=True):
                 key_id = KeyId(equipment, key)
                 heard = earlier.get(key_id)
-                if heard is None or heard.events != events:
+                if heard is None:
+                    # Or regular deploys would keep a dead key for ever.
+                    saved_events, saved_at = self._fleet.saved_at.pop(key_id, (events, now))
+                    heard = _Heard(events, now, idle_before_s=now - saved_at if events == saved_events else 0)
+                elif heard.events != events:
                     heard = _Heard(events, now)
                 else:
                     heard.quiet_s += waited_s
@@ -52,7 +57,8 @@ class Watchdog:
 
     def _judge(self, key_id: KeyId, heard: _Heard, interval: float, off: bool, now: float) -> list[Alert]:
         key, silence = key_id.key, self._fleet.silences.get(key_id)
-        if self._expire_after_s is not None and heard.quiet_s >= self._expire_after_s:
+        idle_s = heard.quiet_s and heard.quiet_s + heard.idle_before_s
+        if self._expire_after_s is not None and idle_s >= self._expire_after_s:
             log.info("Key %r has been idle for keys.expire_after, and is forgotten", key)
             closing = self._fleet.expire(key_id)
             if silence:

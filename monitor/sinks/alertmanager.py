@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Sequence
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -73,16 +72,17 @@ class AlertmanagerSink(RemoteSink):
         return {"alertname": "Ratiowatch", **self._fixed_labels, **own}
 
     def _entry(self, alert: Alert, *, firing: bool) -> dict[str, Any]:
-        # The end comes from our clock, never from event time: an end in the past means resolved.
-        past = time.time() - _CLOCK_SKEW_S
-        end = time.time() + _LASTS_RESENDS * self._resend_s if firing else past
-        start = min(past, datetime.fromisoformat(alert.onset).timestamp()) if alert.onset else past
+        # Both come from our clock, never from event time: an end in the past means resolved, and an old
+        # start skips the wait for grouping. On a resend, Alertmanager keeps the earliest start.
+        start = time.time() - (0 if firing else _CLOCK_SKEW_S)
+        end = start + (_LASTS_RESENDS * self._resend_s if firing else 0)
         return {
             "labels": self._labels(alert),
             "annotations": {
                 "summary": alert.summary,
                 "channels": ", ".join(channel.name for channel in alert.channels),
                 "score": f"{alert.score:.3g}",
+                "onset": alert.onset or "",
                 "status": alert.status,
             },
             "startsAt": rfc3339(int(start * 1e6)),

@@ -1,10 +1,11 @@
 """One test's topics, its workers, and the answer that `replay` gives for the same events."""
 
+import io
 import json
 import subprocess
 import sys
 import uuid
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -93,8 +94,8 @@ class Site:
             "events": {"key": "machine", "time": "ts", "channels": ["flow", "temp"]},
             "detector": {"reference": 200},
             "sinks": [{"file": {"path": str(self.folder / "alerts.jsonl")}}],
-            "http": {"listen": f"127.0.0.1:{free_port()}"},
         } | sections
+        settings["http"] = {"listen": f"127.0.0.1:{free_port()}"} | sections.get("http", {})
         path = self.folder / f"worker-{len(self.workers)}.yaml"
         path.write_text(yaml.safe_dump({name: value for name, value in settings.items() if value}))
         return path
@@ -113,7 +114,7 @@ class Site:
     def replayed(self, items):
         data, output = self.folder / "events.jsonl", self.folder / "replayed.jsonl"
         data.write_text("".join(f"{json.dumps(item)}\n" for item in items))
-        with pytest.raises(SystemExit, match="0"):
+        with pytest.raises(SystemExit, match="0"), redirect_stdout(io.StringIO()):
             main(["replay", str(data), "--config", str(self.config()), "--alerts", str(output)])
         alerts = distinct(map(json.loads, output.read_text().splitlines()))
         assert len(alerts) >= 6
@@ -184,6 +185,7 @@ class Process:
         assert self.popen.wait(60) == 0, self.log.read_text()
 
     def end(self):
+        if self.popen.poll() != 0:
+            print(f"--- {self.log.name}\n{self.log.read_text()}")
         self.popen.kill()
         self.popen.wait()
-        print(f"--- {self.log.name}\n{self.log.read_text()}")

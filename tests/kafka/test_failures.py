@@ -21,7 +21,8 @@ def steady_feed(site):
         second = 0
         while not stopping.wait(0.1):
             with suppress(KafkaFailure):
-                site.produce(events(second, second + 10, machines=12))
+                made = events(second, second + 10, machines=12)
+                site.produce(event | {"ts": event["ts"] / 100} for event in made)
             second += 10
 
     feeder = threading.Thread(target=feed)
@@ -37,7 +38,11 @@ def test_alerts_equal_replay_after_kills_rebalances_a_freeze_and_a_broker_restar
     site.replayed(events(0, 600))  # Compiles the engine once, for every process.
     site.create(4)
     alerts_topic = f"{site.group}-alerts"
-    settings = {"sinks": [{"kafka": {"topic": alerts_topic}}], "state": {"checkpoint_every": "1s"}}
+    settings = {
+        "sinks": [{"kafka": {"topic": alerts_topic}}],
+        "state": {"checkpoint_every": "1s"},
+        "keys": {"silent_after": "6s"},
+    }
     moments = random.Random(site.client.name)
 
     def wait_for_work(worker):
@@ -71,11 +76,14 @@ def test_alerts_equal_replay_after_kills_rebalances_a_freeze_and_a_broker_restar
         second.stop()
         first.wait_for_shards(4)
 
+        wait_for_work(first)
         broker.kill()
         try:
+            time.sleep(7)  # An outage longer than silent_after.
             wait_until(lambda: fetch(f"{first.url}/readyz")[0] == 503)
             assert fetch(f"{first.url}/healthz")[0] == 200
             assert first.total("caught_up") == 0
+            assert "silent" not in {sample.labels["kind"] for sample in first.samples("alerts_total")}
         finally:
             broker.start()
         first.wait_for_shards(4)

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from monitor.pipeline.state import KeyState
@@ -47,3 +49,18 @@ def test_an_idle_key_expires_and_leaves_nothing_open(fleet):
     assert [alert.id for alert in watchdog.check(400) if alert.status != "firing"] == [firing.id]
     assert (len(fleet), fleet.open_alerts()) == (0, [])
     assert unsaved(fleet) == [KeyState("default", "a", None)]
+
+
+def test_idle_time_carries_over_a_restart_unless_the_key_has_reported_since(fleet, monkeypatch):
+    fleet.update(events("b", 300))
+    restarted = make_fleet()
+    restarted.restore(unsaved(fleet))
+    restarted.update(events("b", 1, 300))
+    later = time.time() + 1000
+    monkeypatch.setattr(time, "time", lambda: later)
+    watchdog = Watchdog(restarted, None, 500)
+    watchdog.check(0)
+    watchdog.check(0)
+    assert len(restarted) == 2
+    watchdog.check(1)
+    assert restarted.monitors["default"].keys() == ["b"]

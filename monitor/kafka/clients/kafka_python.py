@@ -176,8 +176,12 @@ class _Writer:
             self._producer.commit_transaction()
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):
+        try:
             self._producer.close(0)
+        except errors.KafkaTimeoutError:
+            # With records in hand, close() raises before it has stopped its thread.
+            self._producer._sender.force_close()
+            self._producer._closed = True
 
 
 class _Member(ConsumerRebalanceListener):  # type: ignore[misc]

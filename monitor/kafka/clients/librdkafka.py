@@ -244,57 +244,64 @@ class _Member:
 class _Admin:
     @_translated()
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._admin = AdminClient(settings)
+        self._settings = settings
+        self._client = AdminClient(settings)
 
-    def _wait(self, future: Any) -> Any:
+    @contextmanager
+    def _admin(self, *ignored: int) -> Iterator[Any]:
+        admin = self._client
         try:
-            return future.result()
+            with _translated(*ignored):
+                yield admin
+        except KafkaFailure:
+            # Once a partition's leader has changed, a client goes on asking with the old epoch.
+            self._client = AdminClient(self._settings)
+            raise
         finally:
-            self._admin.poll(0)  # Serves the log, which says why a broker refused us.
+            admin.poll(0)  # Serves the log, which says why a broker refused us.
 
     def describe(self, topics: Collection[str]) -> dict[str, TopicInfo]:
         found = {}
-        asked = self._admin.describe_topics(ck.TopicCollection(list(topics)), request_timeout=TIMEOUT_S)
-        for name, future in asked.items():
-            with _translated(ck.KafkaError.UNKNOWN_TOPIC_OR_PART):
-                topic = self._wait(future)
-                halves = (
+        for name in topics:
+            with self._admin(ck.KafkaError.UNKNOWN_TOPIC_OR_PART) as admin:
+                topic = admin.describe_topics(ck.TopicCollection([name]), request_timeout=TIMEOUT_S)[
+                    name
+                ].result()
+                high, low = (
                     topic.topic_id.get_most_significant_bits(),
                     topic.topic_id.get_least_significant_bits(),
                 )
-                found[name] = TopicInfo(
-                    "".join(f"{half % 2**64:016x}" for half in halves), len(topic.partitions)
-                )
+                found[name] = TopicInfo(f"{high % 2**64:016x}{low % 2**64:016x}", len(topic.partitions))
         return found
 
-    @_translated(ck.KafkaError.TOPIC_ALREADY_EXISTS)
     def create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> None:
-        new = NewTopic(topic, partitions, config=dict(settings))
-        self._wait(self._admin.create_topics([new], request_timeout=TIMEOUT_S)[topic])
+        with self._admin(ck.KafkaError.TOPIC_ALREADY_EXISTS) as admin:
+            new = NewTopic(topic, partitions, config=dict(settings))
+            admin.create_topics([new], request_timeout=TIMEOUT_S)[topic].result()
 
-    @_translated()
     def cleanup_policy(self, topic: str) -> str:
         resource = ConfigResource("topic", topic)
-        described = self._wait(self._admin.describe_configs([resource], request_timeout=TIMEOUT_S)[resource])
+        with self._admin() as admin:
+            described = admin.describe_configs([resource], request_timeout=TIMEOUT_S)[resource].result()
         return str(described["cleanup.policy"].value)
 
-    @_translated()
     def offsets(self, partitions: Collection[Partition], *, end: bool) -> Offsets:
         if not partitions:
             return {}
         spec = OffsetSpec.latest() if end else OffsetSpec.earliest()
-        asked = self._admin.list_offsets(
-            {ck.TopicPartition(*partition): spec for partition in partitions},
-            isolation_level=ck.IsolationLevel.READ_COMMITTED,
-            request_timeout=TIMEOUT_S,
-        )
-        return {Partition(p.topic, p.partition): self._wait(future).offset for p, future in asked.items()}
+        with self._admin() as admin:
+            asked = admin.list_offsets(
+                {ck.TopicPartition(*partition): spec for partition in partitions},
+                isolation_level=ck.IsolationLevel.READ_COMMITTED,
+                request_timeout=TIMEOUT_S,
+            )
+            return {Partition(p.topic, p.partition): future.result().offset for p, future in asked.items()}
 
-    @_translated()
     def committed(self, group: str) -> Offsets:
         request = [ck.ConsumerGroupTopicPartitions(group)]
-        future = self._admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT_S)[group]
-        return _offsets(self._wait(future).topic_partitions)
+        with self._admin() as admin:
+            future = admin.list_consumer_group_offsets(request, request_timeout=TIMEOUT_S)[group]
+            return _offsets(future.result().topic_partitions)
 
     def close(self) -> None:
         pass
