@@ -4,6 +4,7 @@ import base64
 import re
 import ssl
 from collections.abc import Mapping
+from contextlib import suppress
 from http.client import HTTPException, InvalidURL
 from typing import Any
 from urllib.error import HTTPError
@@ -43,9 +44,9 @@ def _check_url(url: str) -> None:
 class EndpointError(Exception):
     """A failed call. The message never holds the URL or a header, as either may be secret."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    def __init__(self, message: str, status: int | None = None, reply: bytes = b"") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.reply = status, reply
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -56,8 +57,8 @@ class _NoRedirects(HTTPRedirectHandler):
 
 
 class Endpoint:
-    def __init__(self, config: EndpointConfig) -> None:
-        self._config = config
+    def __init__(self, config: EndpointConfig, timeout_s: float = _TIMEOUT_S) -> None:
+        self._config, self._timeout_s = config, timeout_s
         try:
             context = ssl.create_default_context(cafile=config.ca_file)
         except OSError as error:
@@ -81,11 +82,13 @@ class Endpoint:
             url = reveal(self._config.url)
             every_header = {"Content-Type": "application/json", **headers, **self._headers()}
             request = Request(url.rstrip("/") + path if path else url, body, every_header)
-            with self._opener.open(request, timeout=_TIMEOUT_S) as reply:
+            with self._opener.open(request, timeout=self._timeout_s) as reply:
                 return bytes(reply.read(_MAX_REPLY_BYTES))
         except HTTPError as error:
-            error.close()
-            raise EndpointError(f"HTTP status {error.code}", error.code) from None
+            said = b""
+            with error, suppress(OSError, HTTPException):
+                said = error.read(_MAX_REPLY_BYTES)
+            raise EndpointError(f"HTTP status {error.code}", error.code, said) from None
         except (OSError, UserError) as error:
             raise EndpointError(str(getattr(error, "reason", error))) from None
         except (ValueError, InvalidURL):

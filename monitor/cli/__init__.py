@@ -7,8 +7,11 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.check import check
 from monitor.cli.demo import demo
+from monitor.cli.init import init
 from monitor.cli.offline import compare, outliers, segment, weights
+from monitor.cli.operate import accept, mute, relearn, status, unmute
 from monitor.cli.replay import replay
 from monitor.cli.run import run
 from monitor.cli.simulate import simulate
@@ -23,8 +26,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, replay, run, simulate, compare, weights, outliers, segment):
-    app.command()(command)
+for group in (
+    (demo, replay, init, check, run, simulate),
+    (status, accept, relearn, mute, unmute),
+    (compare, weights, outliers, segment),
+):
+    for command in group:
+        app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

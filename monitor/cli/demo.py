@@ -1,5 +1,6 @@
 """`ratiowatch demo`."""
 
+import secrets
 from contextlib import ExitStack
 from itertools import chain
 from typing import Annotated
@@ -15,12 +16,14 @@ _HEAD_START_S = 1200
 def demo(
     fast: Annotated[bool, Option("--fast", help="Run one simulated hour unpaced, and exit.")] = False,
     listen: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Where to serve metrics.  [default: 127.0.0.1:9464]")
+        str | None,
+        Option(metavar="HOST:PORT", help="The status page and metrics.  [default: 127.0.0.1:9464]"),
     ] = None,
     seed: Annotated[int, Option(min=0, help="Chooses the noise.")] = 0,
 ) -> None:
     """Watch a simulated plant. Needs no broker and no data."""
     from monitor.config.schema import Config, HttpConfig
+    from monitor.control.desk import Desk
     from monitor.metrics.collector import LoopCollector
     from monitor.metrics.server import serve
     from monitor.pipeline.build import build_monitor
@@ -32,6 +35,7 @@ def demo(
     from monitor.plant import CHANNELS, CYCLE, FAULTS, Plant
     from monitor.replay.ticker import Ticker
     from monitor.sinks.base import Sinks
+    from monitor.web.site import Site
 
     log_to_stderr(daemon=False)
     config = Config(http=HttpConfig(listen=listen)) if listen else Config()
@@ -45,11 +49,15 @@ def demo(
     else:
         readings = chain(paced(plant, _HEAD_START_S, None), paced(plant, None, _SPEED))
     fleet = Fleet({DEFAULT: build_monitor(config, CHANNELS)}, config.keys.limit)
-    loop = Loop(PlantSource(readings), fleet, Sinks([Ticker("terminal")]))
+    desk, token = Desk(), secrets.token_hex(16)
+    loop = Loop(PlantSource(readings), fleet, Sinks([Ticker("terminal")]), desk=desk)
     with ExitStack() as stack:
         if listen or not fast:
             collector = LoopCollector(loop, Rejections(), config.http.metric_keys)
-            url = stack.enter_context(serve(config.http.address(), loop, [collector]))
+            url = stack.enter_context(
+                serve(config.http.address(), loop, [collector], site=Site(loop, desk, token))
+            )
+            print(f"The status page is at {url}/#token={token}")
             print(f"Metrics are at {url}/metrics")
         if not fast:
             stack.enter_context(stop_on_signals(loop.stop))

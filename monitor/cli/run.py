@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_WHERE = "The status page is at %s and metrics are at %s/metrics"
+
 
 def run(path: Annotated[Path, Argument(metavar="CONFIG.yaml", help="See docs/configuration.md.")]) -> None:
     """Watch a source until stopped, and carry on from saved state."""
@@ -35,17 +37,24 @@ def run(path: Annotated[Path, Argument(metavar="CONFIG.yaml", help="See docs/con
 
 
 def _run_file(config: "Config", file: "FileSourceConfig", state: Path) -> None:
+    from monitor.control.desk import Desk
     from monitor.metrics.collector import LoopCollector
     from monitor.metrics.server import serve
     from monitor.pipeline.daemon import file_loop
+    from monitor.web.site import Site
 
-    rejections = Rejections()
+    rejections, desk = Rejections(), Desk()
     with (
-        file_loop(config, file, state, rejections) as loop,
+        file_loop(config, file, state, rejections, desk) as loop,
         stop_on_signals(loop.stop),
-        serve(config.http.address(), loop, [LoopCollector(loop, rejections, config.http.metric_keys)]) as url,
+        serve(
+            config.http.address(),
+            loop,
+            [LoopCollector(loop, rejections, config.http.metric_keys)],
+            site=Site(loop, desk, config.http.read_token()),
+        ) as url,
     ):
-        log.info("Started with %d saved keys. Metrics are at %s/metrics", len(loop.fleet), url)
+        log.info("Started with %d saved keys. " + _WHERE, len(loop.fleet), url, url)
         loop.run()
     log.info("Stopped after %d events. State is saved.", sum(loop.events.values()))
 
@@ -55,18 +64,20 @@ def _run_kafka(config: "Config", kafka: "KafkaSourceConfig") -> None:
     from monitor.metrics.kafka import KafkaCollector
     from monitor.metrics.server import serve
     from monitor.pipeline.daemon import kafka_loop
+    from monitor.web.site import Site
 
     rejections = Rejections()
     loop, source = kafka_loop(config, kafka, rejections)
+    site = Site(loop, source.desk, config.http.read_token(), source.scope)
     collectors = [
         LoopCollector(loop, rejections, config.http.metric_keys, source.saved_at),
         KafkaCollector(source),
     ]
     with (
         stop_on_signals(loop.stop),
-        serve(config.http.address(), loop, collectors, lambda: source.ready) as url,
+        serve(config.http.address(), loop, collectors, lambda: source.ready, site) as url,
     ):
-        log.info("Started. Metrics are at %s/metrics", url)
+        log.info("Started. " + _WHERE, url, url)
         # Each poll makes thousands of short-lived objects, and no cycles. By default, every few polls
         # would set off a search for cycles through all that the libraries have loaded.
         gc.set_threshold(100_000)

@@ -12,6 +12,7 @@ from monitor.engine.settings import MAX_CHANNELS, DetectorSettings
 from monitor.errors import UserError
 from monitor.kafka.config import KafkaSourceConfig
 from monitor.pipeline.source import DEFAULT
+from monitor.secrets import Secret
 from monitor.sinks.config import LogSinkConfig, SinkConfig
 from monitor.timestamps import TIME_FORMATS
 from monitor.validation import suggest
@@ -131,9 +132,17 @@ class KeysConfig(Section, frozen=True):
 class HttpConfig(Section, frozen=True):
     listen: Annotated[str, Meta(description="an address such as 127.0.0.1:9464")] = "127.0.0.1:9464"
     metric_keys: Annotated[int, Meta(ge=0)] = 1000
+    token: Secret | None = None
+    """Operators' commands need it, and are off without one."""
 
     def __post_init__(self) -> None:
         self.address()
+
+    def read_token(self) -> str | None:
+        token = None if self.token is None else self.token.read()
+        if token is not None and not (len(token) >= 16 and token.isascii() and token.isprintable()):
+            raise UserError("http.token must be 16 or more ASCII characters. Make one: openssl rand -hex 16")
+        return token
 
     def address(self) -> tuple[str, int]:
         try:

@@ -50,13 +50,16 @@ class Checkpoints:
         if self._writing is None or self._writing.done():
             self._advance()
 
-    def save_and_drop(self, shard: Shard) -> bool:
-        """Return whether it was saved."""
+    def save(self, shard: Shard) -> bool:
+        """Save at once, and return whether that worked. If not, the shard is dropped."""
         self._finish()
         if shard.number in self._shards.held:
             self._current = shard, self._writes(shard)
             self._finish()
-        saved = shard.number in self._shards.held
+        return shard.number in self._shards.held
+
+    def save_and_drop(self, shard: Shard) -> bool:
+        saved = self.save(shard)
         self.drop(shard)
         return saved
 

@@ -7,10 +7,12 @@ import logging
 import time
 import uuid
 import zlib
+from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 
+from monitor.control.commands import Command, Outcome
 from monitor.kafka.clients.base import TIMEOUT_S, Client, KafkaFailure, Message, Partition, Writer, problems
 from monitor.kafka.config import KafkaSourceConfig
 from monitor.kafka.formats import Damaged, pack, unpack
@@ -37,11 +39,22 @@ class _Marker(msgspec.Struct, tag="marker"):
     token: str
 
 
+class Posted(msgspec.Struct, tag="command"):
+    command: Command
+
+
+class Answered(msgspec.Struct, tag="answer"):
+    id: str
+    outcome: Outcome
+
+
 class Directory:
     def __init__(self, client: Client, config: KafkaSourceConfig, writer: Writer, start: int) -> None:
         self.scattered = False
         self.partition = Partition(config.control_topic, 0)
         self.position = start
+        self.mail: deque[Posted | Answered] = deque()
+        """Operators' commands and their answers, for the relay to take."""
         self._origins: dict[str, Partition] = {}
         self._claims: dict[bytes, str] = {}
         """The key that each standing claim is on, by the claim's record key."""
@@ -101,12 +114,14 @@ class Directory:
         markers = []
         for name, value in zip(records.keys(), records.values, strict=True):
             try:
-                item = unpack(value, _Claim | _Scattered | _Marker) if value else None
+                item = unpack(value, _Claim | _Scattered | _Marker | Posted | Answered) if value else None
             except Damaged as error:
                 problems.add("damaged", f"Skipping a record of {self.partition.topic}: {error}.")
                 continue
             if isinstance(item, _Marker):
                 markers.append(item.token)
+            elif isinstance(item, Posted | Answered):
+                self.mail.append(item)
             elif not self.scattered:
                 self._apply(name or b"", item)
         self.position = records.next_offsets().get(self.partition, self.position)

@@ -5,10 +5,12 @@ import time
 from concurrent.futures import Future, wait
 
 from monitor.config.schema import Config
+from monitor.control.desk import Desk
 from monitor.endpoint import EndpointError
 from monitor.kafka.background import in_background
 from monitor.kafka.clients import open_client
 from monitor.kafka.clients.base import KafkaFailure, OutOfRange, problems
+from monitor.kafka.commands import Obey
 from monitor.kafka.config import KafkaSourceConfig
 from monitor.kafka.shards import Shards
 from monitor.kafka.worker import Worker
@@ -30,13 +32,16 @@ class KafkaSource:
     ) -> None:
         self.worker: Worker | None = None
         self.shards = shards
+        self.desk = Desk()
+        self.obey: Obey
+        """Set it before the first poll."""
         client, decoder = open_client(kafka), Decoder(config)
         log.info("Reading %s with %s.", ", ".join(kafka.topics), client.name)
 
         def connect() -> Worker:
             while True:
                 try:
-                    return Worker(client, config, kafka, shards, decoder, rejections)
+                    return Worker(client, config, kafka, shards, decoder, rejections, self.desk, self.obey)
                 except KafkaFailure as error:
                     problems.add("start", f"Waiting for Kafka at {', '.join(kafka.servers())}: {error}")
                     time.sleep(2 * _RETRY_S)
@@ -51,6 +56,12 @@ class KafkaSource:
     @property
     def caught_up(self) -> bool:
         return self.worker is not None and self.worker.caught_up
+
+    def scope(self) -> str:
+        """Say so if other workers hold part of the fleet."""
+        held, count = len(self.shards.held), self.worker.shard_count if self.worker else 0
+        part = f"This worker holds {held} of {count} shards and shows only their machines."
+        return f"{part} Commands reach every machine." * (held < count)
 
     def saved_at(self) -> float | None:
         """The epoch time of the oldest among the shards' latest checkpoints."""

@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 
 from monitor.config.schema import Config
+from monitor.control.desk import Desk
 from monitor.durations import parse_duration
 from monitor.kafka import survey
 from monitor.kafka.background import in_background
 from monitor.kafka.checkpoints import Checkpoints
 from monitor.kafka.clients.base import Client, KafkaFailure, Offsets, Partition, Records, problems
 from monitor.kafka.cluster import Cluster
+from monitor.kafka.commands import Obey, Relay
 from monitor.kafka.config import KafkaSourceConfig
 from monitor.kafka.cursor import Cursor
 from monitor.kafka.directory import Directory
@@ -51,6 +53,8 @@ class Worker:
         shards: Shards,
         decoder: Decoder,
         rejections: Rejections,
+        desk: Desk,
+        obey: Obey,
     ) -> None:
         self._client, self._kafka, self._shards, self._decoder = client, kafka, shards, decoder
         with ExitStack() as stack:
@@ -71,6 +75,10 @@ class Worker:
             self._connections = stack.pop_all()
         every_s = parse_duration(config.state.checkpoint_every)
         self.checkpoints = Checkpoints(shards, cluster.shards, every_s, self._on_saved)
+        self.shard_count = cluster.shards
+        self._relay = Relay(
+            desk, obey, self.directory, self._writer, shards, self.checkpoints, cluster.shards
+        )
         self._repartition = Repartition(config, kafka.repartition_topic, cluster.shards, rejections)
         self._rejected = Rejected(rejections, self._writer, kafka.dead_letter_topic)
         self._router: Router | None = None
@@ -111,6 +119,7 @@ class Worker:
             self.directory.follow()
             self._membership.commit({self.directory.partition: self.directory.position})
             self.cursor.note_progress()
+        self._relay.step(caught_up=self.caught_up and self._placed_for == self._layout())
         if self._placed_for != self._layout():
             self._place()
         records = self.cursor.poll(_POLL_S)

@@ -1,6 +1,7 @@
 """Picks named fields out of messages, a column at a time, without building the rest."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ ABSENT = float("nan")
 _ENVELOPES = ((), ("fields",), ("tags",), ("payload",))
 """Where a name is looked for: at the top, in Telegraf's two sections, and in Kafka Connect's payload."""
 _BATCH = ("metrics",)
+_AWKWARD = re.compile(r'["\\\x00-\x1f]')
+"""msgspec allows none of these in a field's name. Such fields go by an alias, on the slow path."""
 
 _Path = tuple[str, ...]
 
@@ -95,6 +98,9 @@ class FieldReader:
         self.getters: dict[_Path, Callable[[Any], Any]] = {}
         self._event = self._compile((), [_BATCH, *(path for name in names for path in _paths(name))])
         self._decode: Callable[[Any], Any] = msgspec.json.Decoder(self._event | list).decode
+        self._aliased = any(_AWKWARD.search(path[-1]) for path in self.getters)
+        if self._aliased:
+            self._decode = _decline
 
     def _compile(self, here: _Path, paths: list[_Path]) -> Any:
         children: dict[str, list[_Path]] = {}
@@ -105,7 +111,7 @@ class FieldReader:
             kind = (
                 self._compile((*here, name), below) | str | int | float | bool | list | None if below else Any
             )
-            fields.append((f"field{number}", kind, msgspec.field(default=ABSENT, name=name)))
+            fields.append((f"field{number}", kind, msgspec.field(default=ABSENT, name=_alias(name))))
             self.getters[*here, name] = attrgetter(f"field{number}")
         self.types[here] = msgspec.defstruct("Message", fields, gc=False)
         return self.types[here]
@@ -139,9 +145,14 @@ class FieldReader:
 
     def _convert(self, data: Any) -> Any:
         try:
-            return msgspec.convert(data, self._event)
+            return msgspec.convert(self._renamed(data, ()) if self._aliased else data, self._event)
         except msgspec.ValidationError as error:
             raise Unusable("undecodable", f"it is not an object of fields ({error})") from None
+
+    def _renamed(self, data: Any, here: _Path) -> Any:
+        if here not in self.types or not isinstance(data, dict):
+            return data
+        return {_alias(name): self._renamed(value, (*here, name)) for name, value in data.items()}
 
     def _unbatched(self, decoded: list[Any], problems: dict[int, Problem]) -> Events:
         events, messages = [], []
@@ -160,21 +171,39 @@ class FieldReader:
         return Events(self, events, np.array(messages, np.intp))
 
 
+def _alias(name: str) -> str:
+    return _AWKWARD.sub(lambda found: f"\uffff{ord(found[0]):02x}", name)
+
+
+def _decline(message: object) -> Any:
+    raise ValueError
+
+
 def _is_telegraf_batch(metrics: Any) -> bool:
     return type(metrics) is list and any(type(entry) is dict and "fields" in entry for entry in metrics[:1])
 
 
-def numeric_fields(data: Any, prefix: str = "", depth: int = 8) -> Iterator[str]:
-    """The names, as a config would write them, of the numbers in a parsed message."""
-    if not prefix and isinstance(data, dict) and _is_telegraf_batch(data.get("metrics")):
+def events_in(data: Any) -> list[Any]:
+    """The events of a parsed message, which may be a batch."""
+    if isinstance(data, dict) and _is_telegraf_batch(data.get("metrics")):
         data = data["metrics"]
-    if not prefix and isinstance(data, list):
-        data = data[-1] if data else None
-    if not isinstance(data, dict) or not depth:
+    return data if isinstance(data, list) else [data]
+
+
+def leaves(event: Any, prefix: str = "", depth: int = 8) -> Iterator[tuple[str, Any]]:
+    """The single values in an event, each with its name as a config would write it."""
+    if not isinstance(event, dict) or not depth:
         return
-    for name, value in data.items():
-        if type(value) in (int, float):
-            yield prefix + name
+    for name, value in event.items():
+        if not isinstance(value, dict | list):
+            yield prefix + name, value
         elif prefix or name != "schema":
             enveloped = not prefix and (name,) in _ENVELOPES
-            yield from numeric_fields(value, prefix if enveloped else f"{prefix}{name}.", depth - 1)
+            yield from leaves(value, prefix if enveloped else f"{prefix}{name}.", depth - 1)
+
+
+def numeric_fields(data: Any) -> list[str]:
+    """The names of the numbers in a parsed message's last event."""
+    return [
+        name for event in events_in(data)[-1:] for name, value in leaves(event) if type(value) in (int, float)
+    ]

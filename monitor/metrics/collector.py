@@ -63,6 +63,8 @@ class LoopCollector(Collector):
             statuses = {equipment: monitor.status() for equipment, monitor in fleet.monitors.items()}
             alerts = [(equipment, a) for equipment, m in fleet.monitors.items() for a in m.open_alerts()]
             alerts += [(key_id.equipment, alert) for key_id, alert in fleet.silences.items()]
+            muted = sum(orders.muted for orders in fleet.orders.values())
+        yield family("muted_keys", "Keys whose alerts an operator is holding back.", [], [([], muted)])
         yield from self._fleet(statuses, alerts)
         yield from self._keys(statuses, alerts)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from monitor.config.schema import Config, FileSourceConfig
+from monitor.control.desk import Desk
 from monitor.durations import parse_duration
 from monitor.errors import UserError
 from monitor.files.source import FileSource
@@ -25,6 +26,12 @@ from monitor.sinks.build import open_sinks
 
 
 def build_fleet(config: Config, rejections: Rejections) -> Fleet:
+    """Also refuses the settings that suit `replay` but not the daemon."""
+    kafka = config.source and config.source.kafka
+    if config.equipment and not kafka:
+        raise UserError("A file holds one kind of equipment. Set events and detector at the top level.")
+    if kafka and config.state.path:
+        raise UserError(f"Remove state.path: with Kafka, state is kept in the topic {kafka.state_topic}.")
     monitors = {}
     for name, equipment in config.kinds().items():
         if not equipment.events.channels:
@@ -37,13 +44,19 @@ def build_fleet(config: Config, rejections: Rejections) -> Fleet:
 
 
 def build_loop(
-    config: Config, source: Source[Position], fleet: Fleet, sinks: Sinks, store: StateStore[Position] | None
+    config: Config,
+    source: Source[Position],
+    fleet: Fleet,
+    sinks: Sinks,
+    store: StateStore[Position] | None,
+    desk: Desk | None = None,
 ) -> Loop[Position]:
     return Loop(
         source,
         fleet,
         sinks,
         store=store,
+        desk=desk,
         checkpoint_every_s=parse_duration(config.state.checkpoint_every),
         watchdog=Watchdog(fleet, config.keys.seconds("silent_after"), config.keys.seconds("expire_after")),
     )
@@ -51,11 +64,9 @@ def build_loop(
 
 @contextmanager
 def file_loop(
-    config: Config, file: FileSourceConfig, state: Path, rejections: Rejections
+    config: Config, file: FileSourceConfig, state: Path, rejections: Rejections, desk: Desk
 ) -> Iterator[Loop[Any]]:
     """Yield a loop that carries on from the state file."""
-    if config.equipment:
-        raise UserError("A file holds one kind of equipment. Set events and detector at the top level.")
     fleet = build_fleet(config, rejections)
     with closing(SqliteStore(state)) as store:
         position, backlog = store.progress()
@@ -64,7 +75,7 @@ def file_loop(
             paths, config.events, rejections, live=True, follow=file.follow, position=position
         )
         with closing(source):
-            loop = build_loop(config, source, fleet, open_sinks(config.sinks), store)
+            loop = build_loop(config, source, fleet, open_sinks(config.sinks), store, desk)
             closed = fleet.restore(store.load())
             loop.sinks.restore(backlog, fleet.open_alerts())
             loop.emit(closed)
@@ -75,11 +86,9 @@ def kafka_loop(
     config: Config, kafka: KafkaSourceConfig, rejections: Rejections
 ) -> tuple[Loop[None], KafkaSource]:
     """Return a loop and its source, which connects once polled. Close the source after the loop has run."""
-    if config.state.path:
-        raise UserError(f"Remove state.path: with Kafka, state is kept in the topic {kafka.state_topic}.")
     fleet, sinks = build_fleet(config, rejections), open_sinks(config.sinks, kafka)
     shards = Shards(config, fleet, sinks, rejections)
     source = KafkaSource(config, kafka, shards, rejections)
     loop = build_loop(config, source, fleet, sinks, None)
-    shards.emit = loop.emit
+    shards.emit, source.obey = loop.emit, loop.steward.obey
     return loop, source

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
+from monitor.control.commands import Orders
 from monitor.engine.alerts import Alert
 from monitor.engine.monitor import Monitor
 from monitor.engine.results import Verdicts
@@ -27,6 +28,7 @@ class _Record(msgspec.Struct):
     engine: bytes
     silence: Alert | None
     saved_at: float
+    orders: Orders | None = None
 
 
 class Fleet:
@@ -44,6 +46,9 @@ class Fleet:
         self.silences: dict[KeyId, Alert] = {}
         self.saved_at: dict[KeyId, tuple[int, float]] = {}
         """Each restored key's count of events, and the epoch time at which it was saved with them."""
+        self.orders: dict[str, Orders] = {}
+        self.review_at = 0.0
+        """The epoch time at which a mute may next begin or end."""
         self._max_keys = max_keys
         self._rejections = rejections
         self._unsaved: dict[str, set[str]] = {equipment: set() for equipment in monitors}
@@ -83,9 +88,21 @@ class Fleet:
             "Check that the key names a machine, or raise keys.limit in the config."
         )
 
-    def open_alerts(self) -> list[Alert]:
+    def find(self, key: str) -> KeyId | None:
+        """Keys differ between kinds of equipment, since each then begins with the kind's name."""
+        return next((KeyId(name, key) for name, monitor in self.monitors.items() if key in monitor), None)
+
+    def touch(self, key: str) -> None:
+        if key_id := self.find(key):
+            self._unsaved[key_id.equipment].add(key)
+
+    def is_muted(self, key: str) -> bool:
+        orders = self.orders.get(key)
+        return orders is not None and orders.muted
+
+    def open_alerts(self, *, muted_too: bool = False) -> list[Alert]:
         opened = [alert for monitor in self.monitors.values() for alert in monitor.open_alerts()]
-        return [*opened, *self.silences.values()]
+        return [a for a in (*opened, *self.silences.values()) if muted_too or not self.is_muted(a.key)]
 
     def set_silence(self, key_id: KeyId, alert: Alert | None) -> None:
         with self.lock:
@@ -110,6 +127,7 @@ class Fleet:
         monitor = self.monitors[key_id.equipment]
         with self.lock:
             self.silences.pop(key_id, None)
+            self.orders.pop(key_id.key, None)
             self.saved_at.pop(key_id, None)
             return monitor.drop_key(key_id.key) if key_id.key in monitor else []
 
@@ -127,7 +145,11 @@ class Fleet:
         if key_id.key not in monitor:
             return None
         record = _Record(
-            _RECORD_VERSION, monitor.export_key(key_id.key), self.silences.get(key_id), time.time()
+            _RECORD_VERSION,
+            monitor.export_key(key_id.key),
+            self.silences.get(key_id),
+            time.time(),
+            self.orders.get(key_id.key),
         )
         return msgspec.msgpack.encode(record)
 
@@ -146,6 +168,8 @@ class Fleet:
                             int(monitor.status([key]).events[0]),
                             record.saved_at,
                         )
+                    if record.orders:
+                        self.orders[key], self.review_at = record.orders, 0.0
                     if record.silence:
                         self.silences[KeyId(equipment, key)] = record.silence
             except StateError as error:

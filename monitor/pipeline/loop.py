@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Generic
 
+from monitor.control.desk import Desk
+from monitor.control.steward import Steward
 from monitor.engine.alerts import Alert
 from monitor.engine.results import Verdicts
 from monitor.pipeline.fleet import Fleet
@@ -32,6 +34,7 @@ class Loop(Generic[Position]):
         checkpoint_every_s: float = 30.0,
         watchdog: Watchdog | None = None,
         observers: Sequence[Observer] = (),
+        desk: Desk | None = None,
     ) -> None:
         self.source = source
         self.fleet = fleet
@@ -39,7 +42,11 @@ class Loop(Generic[Position]):
         self._store = store
         self._checkpoint_every_s = checkpoint_every_s
         self._watchdog = watchdog
-        self._observers = observers
+        self._desk = desk
+        self.observers = list(observers)
+        self.witnesses: list[Callable[[Sequence[Alert]], None]] = []
+        """They hear every alert, muted or not."""
+        self.steward = Steward(fleet, self.emit, self._announce)
         self._stopping = False
         self._checkpointed = self._watched = time.monotonic()
 
@@ -70,8 +77,14 @@ class Loop(Generic[Position]):
         """Poll once and do what is due. Return False once the source has ended."""
         batches = self.source.poll(_POLL_S)
         self.polled = time.monotonic()
+        self.steward.review()
         for batch in batches or ():
             self.process(batch)
+        if self._desk and (tickets := self._desk.take()):
+            outcomes = self.steward.obey([ticket.command for ticket in tickets])
+            self.checkpoint()  # What is confirmed must outlive a crash.
+            for ticket, outcome in zip(tickets, outcomes, strict=True):
+                ticket.set_result(outcome)
         now = time.monotonic()
         if self._watchdog and now - self._watched >= _WATCH_EVERY_S:
             # One interval at most: time spent frozen or busy is not time spent listening.
@@ -85,10 +98,16 @@ class Loop(Generic[Position]):
         admitted, verdicts = self.fleet.update(batch)
         self.events[batch.equipment] += len(admitted)
         self.emit(verdicts.alerts)
-        for observe in self._observers:
+        for observe in self.observers:
             observe(admitted, verdicts)
 
     def emit(self, alerts: Sequence[Alert]) -> None:
+        if alerts:
+            self._announce(self.steward.audible(alerts))
+            for witness in self.witnesses:
+                witness(alerts)
+
+    def _announce(self, alerts: Sequence[Alert]) -> None:
         self.sinks.send(alerts)
         self.alerts.update((alert.kind, alert.status) for alert in alerts)
 

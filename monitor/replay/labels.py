@@ -43,8 +43,8 @@ def score(recording: Recording) -> Scorecard:
     for key, own in sorted(rows.items()):
         faulty, states = records["faulty"][own], records["state"][own]
         judged = (states == State.NORMAL) | (states == State.INCIDENT)
-        healthy += np.count_nonzero(judged & ~faulty)
-        healthy_in_alarm += np.count_nonzero((states == State.INCIDENT) & ~faulty)
+        healthy += int(np.count_nonzero(judged & ~faulty))
+        healthy_in_alarm += int(np.count_nonzero((states == State.INCIDENT) & ~faulty))
         incidents = [episode for episode in episodes.get(key, ()) if episode.gravity]
         spans = [
             (e.first.onset_event, e.first.event, len(own) if e.open else e.latest.event) for e in incidents
@@ -67,7 +67,7 @@ def score(recording: Recording) -> Scorecard:
                 fault.outcome = "already in alarm"
             faults.append(fault)
     alarms = f"{len(false_alarms):,}; in alarm for {healthy_in_alarm / max(1, healthy):.1%} of "
-    lines = _lines(faults) | {"False alarms": alarms + counted(int(healthy), "healthy row")}
+    lines = _lines(faults) | {"False alarms": alarms + counted(healthy, "healthy row")}
     return Scorecard(faults, false_alarms, lines)
 
 

@@ -82,7 +82,7 @@ def fleet_view(
             sum(episode.open for episode in grave),
             own[0].latest.severity if own else None,
             own[0].latest.summary if own else "",
-            [(*e.places(bool(last_ms))[::2], e.latest.severity) for e in grave[:_MAX_SPANS]],  # type: ignore[misc]
+            [(*e.places(bool(last_ms))[::2], e.latest.severity) for e in grave[:_MAX_SPANS]],
         )
 
     entries.sort(key=lambda entry: (len(entry[0]), entry[0]))  # pump-2 before pump-10

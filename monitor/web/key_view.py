@@ -117,15 +117,17 @@ class History:
         start = min(self.row(calm.time, calm.event), onset - _BEFORE_ROWS // 10) if calm else 0
         return slice(max(0, start, onset - _BEFORE_ROWS), onset)
 
+    def blamed(self, episode: Episode) -> list[str]:
+        """The most responsible channels, of those that the config still has."""
+        return [
+            channel.name for channel in episode.latest.channels[:_BLAMED] if channel.name in self.channels
+        ]
+
     def only(self, channels: Sequence[str]) -> "History":
         """A copy that holds on to nothing but these channels."""
         part, columns = copy(self), [self.values(name) for name in channels]
         part.channels, part._read = list(channels), lambda channel, rows: columns[channel][rows]
         return part
-
-
-def blamed(alert: Alert) -> list[str]:
-    return [channel.name for channel in alert.channels[:_BLAMED]]
 
 
 def key_view(
@@ -157,8 +159,8 @@ def key_view(
         clip = clips.get(episode.first.id)
         sources = [history, clip] if clip and clip.timed == history.timed else [history]
         rows = [(source, source.before(episode, episodes), source.during(episode)) for source in sources]
-        comparisons = []
-        for name in blamed(episode.latest):
+        comparisons: list[Comparison] = []
+        for name in history.blamed(episode):
             samples = [(s.values(name, a), s.values(name, b)) for s, a, b in rows if name in s.channels]
             before, during = (max(choices, key=len) for choices in zip(*samples, strict=True))
             comparisons += filter(None, [_compare(name, before, during)])
@@ -168,7 +170,7 @@ def key_view(
         earlier = _earlier(sources[-1], history) if scrolled_away else []
         return Incident(episode.latest, *episode.places(history.timed), comparisons, earlier)
 
-    names = list(dict.fromkeys([*(name for e in shown for name in blamed(e.latest)), *history.channels]))
+    names = list(dict.fromkeys([*(name for e in shown for name in history.blamed(e)), *history.channels]))
     return KeyView(
         key,
         history.timed,

@@ -1,0 +1,1 @@
+"""Operators' commands: accept, relearn, mute and unmute."""

@@ -1,0 +1,1 @@
+"""Getting started: drafts a config from a sample, and shows how a config reads one."""
