@@ -8,10 +8,20 @@ from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
+from scipy.signal import lfilter
 
-import estimators
 from benchmarks.report import heading, row, timed
-from estimators import KLIEP, KMM, LSPC, ULSIF, DensityRatio, LogisticRatio, gaussian_kernel
+from estimators import (
+    KLIEP,
+    KMM,
+    LSPC,
+    ULSIF,
+    DensityRatio,
+    LogisticRatio,
+    change_points,
+    gaussian_kernel,
+    median_distance,
+)
 
 SEEDS = 30
 
@@ -85,7 +95,7 @@ def kmm_speed():
     p, q, _ = problem("shift", 2000, 2000, 10, 0)
     for label, width in (
         ("skada's width", np.sqrt(5)),
-        ("the median width", estimators.median_distance(p, q)),
+        ("the median width", median_distance(p, q)),
     ):
         adapter = KMMReweightAdapter(gamma=0.5 / width**2, eps=0.02)
         peer, _ = timed(partial(fit_skada, adapter, p, q), 3)
@@ -144,6 +154,14 @@ def lspc_speed():
     row("our accuracy", model.score(X_test, y_test))
 
 
+def false_changes():
+    heading("change_points on 60 steady series: the share with any change, at significance 0.01")
+    for label, memory in (("white noise", 0), ("AR(0.9)", 0.9), ("random walk", 1)):
+        for n in (400, 2000):
+            series = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(60, n)))
+            row(f"{label}, {n:,} rows", 100 * np.mean([change_points(x).size > 0 for x in series]), "%")
+
+
 def fit_large(model, n):
     p, q, _ = problem("shift", n, n, 10, 0)
     seconds, _ = timed(partial(model.fit, p, q))
@@ -165,7 +183,7 @@ def scaling():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     # Scaling goes first: a child process inherits its parent's peak memory figure.
-    parts = [scaling, accuracy, ulsif_speed, kmm_speed, kliep_speed, lspc_speed]
+    parts = [scaling, accuracy, ulsif_speed, kmm_speed, kliep_speed, lspc_speed, false_changes]
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

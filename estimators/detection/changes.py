@@ -84,9 +84,10 @@ def change_points(
 
     Parameters:
         n_changes: Take this many of the highest peaks. By default, take those above what a steady series
-            with the same autocorrelation reaches, found by simulating one, and any three times higher than
-            all the rest.
-        significance: About how often a steady series of this length may show any change.
+            with the same autocorrelation reaches, found by simulating one, and any high one that is three
+            times all the rest.
+        significance: About how often a steady series of this length may show any change. A short,
+            strongly autocorrelated one shows one more often.
         progress: Called with the share of the series scored so far.
 
     >>> noise = np.random.default_rng(0).normal(size=600)
@@ -225,7 +226,7 @@ def _count_changes(
 ) -> int:
     """Return how many of the peaks, highest first, are changes."""
     # A pure tone is far steadier than any autoregression, so peaks that tower over all the rest count too.
-    towering = np.flatnonzero(heights[:-3] > np.maximum(1, 3 * heights[1:-2]))
+    towering = np.flatnonzero(heights[:-3] > np.maximum(2.5, 3 * heights[1:-2]))
     least, count = towering[-1] + 1 if towering.size else 0, len(points)
     # Changes look like autocorrelation, so that is measured between the peaks still standing.
     while count > least:
@@ -261,6 +262,9 @@ def _steady_twin(segments: list[Floats], length: int, rng: np.random.Generator) 
     for x in joined.T:
         covariances = np.array([x[k:] @ x[: len(x) - k] for k in range(NULL_ORDER + 1)])
         covariances[0] += 1e-9
+        # Centring each segment removed the variance of its mean. Put that back, as for an AR(1).
+        variance, lagged = covariances[:2]
+        covariances += variance * (variance + lagged) / (variance - lagged) * len(parts) / len(x)
         recursion = np.r_[1, -linalg.solve_toeplitz(covariances[:-1], covariances[1:])]
         residuals = signal.lfilter(recursion, 1, x)
         channels.append(signal.lfilter([1], recursion, residuals[chosen])[length:])

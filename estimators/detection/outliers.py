@@ -14,7 +14,16 @@ from estimators.ratios.base import TUNING_ROWS, KernelRatio
 from estimators.ratios.kliep import KLIEP
 from estimators.ratios.ulsif import ULSIF
 from estimators.selection import folds, kept_centers, search
-from estimators.validation import Floats, Grid, Seed, Standardizer, as_grid, check_choice, check_fraction
+from estimators.validation import (
+    Floats,
+    Grid,
+    Seed,
+    Standardizer,
+    as_grid,
+    check_choice,
+    check_count,
+    check_fraction,
+)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -104,6 +113,7 @@ class RatioOutlierDetector(OutlierMixin, BaseEstimator):
         """Learn from X, (n_samples, n_features), which holds only normal rows."""
         check_choice(self.method, "method", METHODS)
         check_fraction(self.false_alarm_rate, "false_alarm_rate")
+        check_count(self.n_centers, "n_centers")
         rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         # Scaled by the inliers alone, as outliers would inflate the scale that should expose them.
         # In a constant column, any move beyond rounding is abnormal.
@@ -119,18 +129,23 @@ class RatioOutlierDetector(OutlierMixin, BaseEstimator):
                 validate_data(self, candidates, dtype=np.float64, ensure_min_samples=2, reset=False)
             )
         # Only narrow kernels: a wide one fits a ratio of about 1 well, and cannot see a gap between clusters.
-        widths = as_grid(self.bandwidth, median_distance(inliers) * np.array([0.1, 0.15, 0.22]), "bandwidth")
+        spacing = median_distance(inliers) * min(len(rows), self.n_centers) ** (-1 / (rows.shape[1] + 4))
+        widths = as_grid(self.bandwidth, spacing * np.array([0.12, 0.18, 0.26]), "bandwidth")
         self.ratio_ = METHODS[self.method](bandwidth=widths, n_centers=self.n_centers)
         self.ratio_._fit(inliers, others, rng)
-
-        # Fitted rows look more normal than new ones will, so the threshold comes from held-out rows.
-        model, held_out = self.ratio_._tuned_clone(), []
-        few, others = sample_rows(inliers, TUNING_ROWS, rng), sample_rows(others, TUNING_ROWS, rng)
-        for (train,), (test,) in folds(len(few)):
-            model._fit(few[train], others, rng)
-            held_out.append(_log_scores(model, few[test]))
-        self.offset_ = float(np.quantile(np.concatenate(held_out), self.false_alarm_rate))
+        self.offset_ = float(np.quantile(self._typical_scores(inliers, others, rng), self.false_alarm_rate))
         return self
+
+    def _typical_scores(self, inliers: Floats, others: Floats, rng: np.random.Generator) -> Floats:
+        """Return scores like those of new inliers. A centre looks too normal, which matters if many are."""
+        if len(inliers) >= 20 * self.n_centers:
+            return _log_scores(self.ratio_, inliers)
+        model, held_out = self.ratio_._tuned_clone(), []
+        inliers, others = rng.permutation(inliers), sample_rows(others, TUNING_ROWS, rng)
+        for (train,), (test,) in folds(len(inliers)):
+            model._fit(inliers[train], others, rng)
+            held_out.append(_log_scores(model, inliers[test]))
+        return np.concatenate(held_out)
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """Return each row's score; the lower, the more abnormal."""

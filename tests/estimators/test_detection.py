@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
-from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_moons
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import make_pipeline
@@ -47,10 +47,21 @@ def test_false_alarm_rate_holds_on_new_inliers_and_far_rows_keep_their_order(met
     assert 0 > scores[0] > scores[1] > scores[2] > -np.inf
 
 
+def test_a_low_false_alarm_rate_holds_on_a_long_sample():
+    train, fresh = np.random.default_rng(0).normal(size=(2, 50_000, 8))
+    detector = RatioOutlierDetector(false_alarm_rate=0.002, n_centers=50).fit(train)
+    assert np.mean(detector.predict(fresh) == -1) == pytest.approx(0.002, rel=0.3)
+
+
 def test_a_gap_between_clusters_and_a_constant_column_that_moves_are_outliers():
     rng = np.random.default_rng(0)
     inliers = np.c_[rng.choice([-5, 5], 400) + rng.normal(size=400), np.zeros(400)]
     assert RatioOutlierDetector().fit(inliers).predict([[5, 0], [0, 0], [5, 0.001]]).tolist() == [1, -1, -1]
+
+
+def test_the_hollow_of_a_curve_is_an_outlier():
+    detector = RatioOutlierDetector().fit(make_moons(1000, noise=0.07, random_state=0)[0])
+    assert detector.predict([[0, 1], [-0.45, 0.2], [1.45, 0.3]]).tolist() == [1, -1, -1]
 
 
 def planted(kind):
