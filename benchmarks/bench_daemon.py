@@ -208,23 +208,34 @@ def speed(site):
         print(f"  half leave within {median:.0f} ms, and 99% within {high:.0f} ms (target 250)")
 
 
+def peak_kb(feed, client):
+    """Start, catch up, change every key, save and stop. Return the peak memory and the time to catch up."""
+    began = time.monotonic()
+    worker = start(feed, client, f"memory-{len(feed.plant.names)}")
+    catch_up(worker)
+    seconds = time.monotonic() - began
+    goal = judged([worker]) + len(feed.plant.names)
+    feed.add(1)
+    wait_for(worker, goal)
+    worker.popen.terminate()
+    _, status, usage = os.wait4(worker.popen.pid, 0)
+    worker.popen.returncode = os.waitstatus_to_exitcode(status)
+    return usage.ru_maxrss, seconds
+
+
 def memory(site):
+    small = Feed(site, PARTITIONS)
+    small.add(LEARNED)
+    base = min(peak_kb(small, client)[0] for client in TARGETS)
+    site.topic += "-many"
     feed = Feed(site, MANY_KEYS)
     feed.add(LEARNED)
-    print(f"{MANY_KEYS:,} keys: the peak memory of the whole process (target: under 100 KB a key)")
-
-    for client in reversed(TARGETS):
-        began = time.monotonic()
-        worker = start(feed, client, "memory")
-        catch_up(worker)
-        what = f"{'learned' if judged([worker]) else 'loaded'} them in {time.monotonic() - began:.0f} s"
-        goal = judged([worker]) + MANY_KEYS
-        feed.add(1)
-        wait_for(worker, goal)
-        worker.popen.terminate()
-        _, status, usage = os.wait4(worker.popen.pid, 0)
-        worker.popen.returncode = os.waitstatus_to_exitcode(status)
-        print(f"  {usage.ru_maxrss / MANY_KEYS:.0f} KB a key: {client} {what}, then saved them all")
+    print(f"{MANY_KEYS:,} keys: peak memory above the {base / 1024:.0f} MB of a worker with a few")
+    for client, what in [("confluent-kafka", "learns"), *((client, "loads") for client in TARGETS)]:
+        peak, seconds = peak_kb(feed, client)
+        print(
+            f"  {(peak - base) / MANY_KEYS:.0f} KB a key (target 100): {client} {what} them in {seconds:.0f} s"
+        )
 
 
 def main():
