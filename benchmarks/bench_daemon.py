@@ -233,9 +233,7 @@ def memory(site):
     print(f"{MANY_KEYS:,} keys: peak memory above the {base / 1024:.0f} MB of a worker with a few")
     for client, what in [("confluent-kafka", "learns"), *((client, "loads") for client in TARGETS)]:
         peak, seconds = peak_kb(feed, client)
-        print(
-            f"  {(peak - base) / MANY_KEYS:.0f} KB a key (target 100): {client} {what} them in {seconds:.0f} s"
-        )
+        print(f"  {(peak - base) / MANY_KEYS:.0f} KB a key (target 100): {client} {what} in {seconds:.0f} s")
 
 
 def main():

@@ -52,7 +52,7 @@ class Decoder:
     def decode(self, records: Records) -> Decoded:
         bad_values: list[str] = []
         results = [kind.decode(records, bad_values) for kind in self._kinds]
-        problems = {}
+        problems: dict[int, Problem] = {}
         for rows, found in results:
             # What one kind cannot use may be meant for another.
             others = (other.messages.tolist() for other, _ in results if found and other is not rows)
@@ -153,7 +153,6 @@ class _KindDecoder:
         return values, nameless + [row for row, tag in enumerate(tags or ()) if not tag]
 
     def _keys(self, events: Events, records: Records) -> tuple[list[str], list[int]]:
-        keys: list[Any]
         if self._config.key:
             keys = _labels(events.column(self._config.key))
         else:
@@ -162,7 +161,8 @@ class _KindDecoder:
             keys = [texts[of_record[index]] for index in events.messages.tolist()]
         bad = {key for key in set(keys) if not key or len(key.encode()) > MAX_KEY_BYTES}
         unusable = np.flatnonzero(_among(keys, bad)).tolist() if bad else []
-        return [f"{self._prefix}{key}" for key in keys] if self._prefix else keys, unusable
+        named: list[Any] = [f"{self._prefix}{key}" for key in keys] if self._prefix else keys
+        return named, unusable
 
     def _times(self, events: Events, records: Records) -> NDArray[np.datetime64]:
         config = self._config

@@ -6,7 +6,7 @@ from typing import Any
 
 import confluent_kafka as ck
 import numpy as np
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from monitor.kafka.clients.base import (
@@ -288,7 +288,7 @@ class _Admin:
     def offsets(self, partitions: Collection[Partition], *, end: bool) -> Offsets:
         if not partitions:
             return {}
-        spec = OffsetSpec.latest() if end else OffsetSpec.earliest()
+        spec = OffsetSpec.latest() if end else OffsetSpec.earliest()  # type: ignore[no-untyped-call]
         with self._admin() as admin:
             asked = admin.list_offsets(
                 {ck.TopicPartition(*partition): spec for partition in partitions},
