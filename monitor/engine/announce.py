@@ -20,6 +20,10 @@ def number(value: float, other: float = math.nan) -> str:
     return f"{float(f'{value:.{digits}g}'):.15g}"
 
 
+def from_to(before: float, after: float) -> str:
+    return f"from {number(before, after)} to {number(after, before)}"
+
+
 def shares(
     key: Key,
     channels: Iterable[int],

@@ -4,11 +4,11 @@ import numpy as np
 
 from monitor.engine import modes, recurrence
 from monitor.engine.alerts import Alert, Kind, Severity, Status
-from monitor.engine.announce import close, fire, number, shares
+from monitor.engine.announce import close, fire, from_to, number, shares
 from monitor.engine.compiled.layout import OUT_OF_LIMITS
 from monitor.engine.compiled.quality import SHORTEST_STUCK
-from monitor.engine.diagnosis import Diagnosis, diagnose, find_onset, levels_before, moments
 from monitor.engine.compiled.stream import MOST_PATIENCE
+from monitor.engine.diagnosis import Diagnosis, diagnose, find_onset, levels_before, moments
 from monitor.engine.store import NOT_DUE, Key
 from monitor.engine.story import Episode
 
@@ -152,7 +152,7 @@ def _announce(key: Key, episode: Episode, found: Diagnosis, closing: Alert | Non
             did = f"became {way}, from ±{number(usual_spread)} to ±{number(found.spread_after)}"
         case "level":
             verb = "jumped" if sudden else "rose" if after > before else "fell"
-            did = f"{verb} from {number(before, after)} to {number(after, before)}"
+            did = f"{verb} {from_to(before, after)}"
     others = [
         names[c] for c, share in zip(found.channels[1:], found.shares[1:], strict=True) if share >= 0.15
     ]
@@ -197,7 +197,7 @@ def _announce_breach(key: Key, episode: Episode) -> Alert:
 
 
 def _steady(key: Key, episode: Episode, found: Diagnosis) -> bool:
-    """Whether no responsible channel has moved further from normal, or widened, since it was last unsteady."""
+    """Whether no responsible channel has moved further off, or widened, since it was last unsteady."""
     span = min(key.events - episode.onset_event + 1, key.store.settings.reference // 2)
     mean, spread = moments(key.latest(span))
     distance = abs(mean - episode.before)

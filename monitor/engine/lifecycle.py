@@ -53,16 +53,17 @@ def learn(key: Key) -> list[Alert]:
 
 def handle(key: Key, wake: int) -> tuple[int, list[Alert]]:
     """Return the state to report for the event that woke the key, and its alerts."""
-    state, alerts = int(key.record["state"]), []
+    state = was = int(key.record["state"])
+    alerts = []
     if wake != REFIT:
         alerts = judge(key, wake)
         state = settle_state(key)
     if key.record["rows"] >= key.record["refit_at"]:
         alerts += learn(key)
         if state == State.LEARNING:
-            if wake != REFIT and key.record["fitted_rows"] and alerts:
-                state = State.NORMAL  # a change was accepted, with enough events to learn from at once
-            settle_state(key)
+            learned = settle_state(key)
+            # The event that completes a reference gets no verdict; one that ends in acceptance has had one.
+            state = learned if was == State.INCIDENT else state
     return state, alerts
 
 

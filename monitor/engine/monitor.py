@@ -164,7 +164,7 @@ class Monitor:
         return float(scores[0, 0]), float(scores[1, 0])
 
     def learn_baseline(self, values: Any, keys: Any = None, times: Any = None) -> None:
-        """Take known-good events as the first reference of keys not yet seen; without `keys`, of all of them."""
+        """Take known-good events as the first reference of new keys; without `keys`, of every one."""
         # A cycle's phase does not carry over from one recording to another.
         learner = Monitor(self.channels, self.settings, cycle="none", second_opinions=[])
         array = inputs.as_values(values, self.channels)
@@ -177,8 +177,8 @@ class Monitor:
             if events < self.settings.reference or refresh(learner._key(name)) is None:
                 whose = "" if keys is None else f" of {name!r}"
                 raise UserError(
-                    f"The baseline{whose} has {events:,} rows, and the reference needs {self.settings.reference:,} "
-                    "within the hard limits. Give more rows, or a shorter reference."
+                    f"The baseline{whose} has {events:,} rows, and the reference needs "
+                    f"{self.settings.reference:,} within the hard limits. Give more rows, or a shorter reference."
                 )
             self._baselines[None if keys is None else name] = models.baseline_of(learner._key(name))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.engine.alerts import Alert
-from monitor.engine.announce import close, fire, number, shares
+from monitor.engine.announce import close, fire, from_to, shares
 from monitor.engine.compiled.refit import DRIFT, has_drifted
 from monitor.engine.diagnosis import MOST_CHANNELS, median, moments
 from monitor.engine.store import Key
@@ -33,7 +33,7 @@ def review_drift(key: Key, drifted: bool) -> list[Alert]:
             severity="info",
             onset_event=key.events - key.stored_rows + 1,
             score=max(sizes[0] / DRIFT, 1),
-            summary=f"{name} has drifted slowly from {number(before[0], after[0])} to {number(after[0], before[0])}",
+            summary=f"{name} has drifted slowly {from_to(before[0], after[0])}",
             channels=shares(key, moved, sizes / sizes.sum(), before, after),
         )
     ]
@@ -55,7 +55,7 @@ def check_reference(key: Key) -> list[Alert]:
     if sizes[stretch, channel] < UNSTEADY:
         return []
     before, after = levels[stretch, channel], levels[stretch + 2, channel]
-    step = f"{key.store.channels[channel]} went from {number(before, after)} to {number(after, before)}"
+    step = f"{key.store.channels[channel]} went {from_to(before, after)}"
     return [
         fire(
             key,

@@ -26,9 +26,7 @@ def _build(opinion: SecondOpinion) -> Any:
     if not isinstance(detector, type) or not hasattr(
         detector, "update" if family == "drift" else "score_one"
     ):
-        raise UserError(
-            f"second_opinions: river has no detector {opinion.name}. Try drift.ADWIN or anomaly.HalfSpaceTrees."
-        )
+        raise UserError(f"second_opinions: river has no detector {opinion.name}. Try drift.ADWIN.")
     try:
         return detector(**opinion.params)
     except (TypeError, ValueError) as error:
@@ -67,7 +65,7 @@ class _Anomaly:
 
 
 class Panel:
-    """The configured river detectors of every key. They learn afresh after a restart, having no saved form."""
+    """The river detectors of every key. Having no saved form, they learn afresh after a restart."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

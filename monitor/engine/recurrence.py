@@ -43,7 +43,8 @@ def expect(key: Key, episode: Episode) -> list[Alert]:
             severity="info",
             onset_event=bursts[0].onset_event,
             score=len(bursts) / HABIT,
-            summary=f"{name} keeps having bursts that clear by themselves, so only larger or longer ones are incidents now",
+            summary=f"{name} keeps having bursts that clear by themselves, "
+            "so only larger or longer ones are incidents now",
             channels=shares(key, [episode.channel], [1], [usual], [usual]),
         )
     ]

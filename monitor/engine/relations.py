@@ -43,7 +43,7 @@ def explain(covariance: Table, allowed: Table, least_gain: float) -> tuple[Table
 
 
 def find_relations(series: Table, rules: Table) -> tuple[Table, Table]:
-    """Sources and weights, each (2, channels, SOURCES): of the channels' own views, then of their relation views.
+    """Sources and weights, each (2, channels, SOURCES): of the own views, then of the relation views.
 
     `series` is (channels, rows), standardised, NaN where unknown.
     """

@@ -67,7 +67,7 @@ def _decode(name: str, blob: bytes) -> _Body:
     _, version, checksum = _HEADER.unpack_from(blob)
     if version != VERSION:
         raise StateError(
-            f"The saved state of {name!r} has format {version}, and this ratiowatch reads {VERSION}. Upgrade it."
+            f"The saved state of {name!r} has format {version}, not {VERSION}. Upgrade ratiowatch."
         )
     body = memoryview(blob)[_HEADER.size :]
     if zlib.crc32(body) != checksum:

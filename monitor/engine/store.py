@@ -13,7 +13,6 @@ from monitor.engine.settings import DetectorSettings
 from monitor.engine.story import Story
 
 SHORTEST_HISTORY = 1024
-RETUNE_EVERY = 4096
 NOT_DUE = np.iinfo(np.int64).max
 FIRST_BANDWIDTH, FIRST_RIDGE = 1.0, 0.03
 
@@ -53,8 +52,13 @@ class Store:
             return
         self.tables = self._empty_tables(max(needed, 2 * len(old.keys)))
         for target, source in zip(self.tables[:-1], old[:-1], strict=True):
-            target[:used].view(np.uint8)[:] = source[:used].view(np.uint8)
-        cyclic = np.nonzero(old.channels["period"])
+            # From the end, giving back the old memory on the way, so that a fleet is never held twice.
+            for start in reversed(range(0, used, 256)):
+                stop = min(start + 256, used)
+                target[start:stop].view(np.uint8)[:] = source[start:stop].view(np.uint8)
+                if start and source.flags.owndata:
+                    source.resize((start, *source.shape[1:]), refcheck=False)
+        cyclic = np.nonzero(self.tables.channels["period"][:used])
         self.tables.profiles[cyclic] = old.profiles[cyclic]
 
     def add(self, name: str) -> "Key":
@@ -74,7 +78,6 @@ class Store:
         record["interval"] = key.channels["last"] = np.nan
         record["review_at"] = NOT_DUE
         record["bandwidth"], record["ridge"] = FIRST_BANDWIDTH, FIRST_RIDGE
-        record["retune_at"] = zlib.crc32(ascii(name).encode(), self.settings.seed) % RETUNE_EVERY
         key.start_learning()
         return key
 

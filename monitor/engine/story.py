@@ -23,7 +23,7 @@ class Episode(Struct):
     steady_state: list[list[float]] = []
     """Each channel's distance from normal, then its spread, at `steady_since`."""
     allowed_events: int = 0
-    """While the episode repeats an earlier one: how long it may last, and how large it may be, unannounced."""
+    """If it repeats earlier ones: how long it may last unannounced, and below, how large it may be."""
     allowed_size: float = 0.0
     timely: bool = False
     """It came when its cycle said it would."""

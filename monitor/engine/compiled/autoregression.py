@@ -16,12 +16,16 @@ def _moments(values: Table, low: float, high: float) -> tuple[float, float, floa
     """Count, mean and standard deviation of the values from `low` to `high`."""
     count = total = squares = 0.0
     for t in range(values.size):
-        inside = (values[t] >= low) & (values[t] <= high)
-        count += 1.0 if inside else 0.0
-        total += values[t] if inside else 0.0
+        value = np.float64(values[t])
+        inside = (value >= low) & (value <= high)
+        count += np.float64(inside)
+        value = value if inside else 0.0
+        total += value
     mean = total / max(count, 1.0)
     for t in range(values.size):
-        squares += (values[t] - mean) ** 2 if (values[t] >= low) & (values[t] <= high) else 0.0
+        value = np.float64(values[t])
+        deviation = value - mean if (value >= low) & (value <= high) else 0.0
+        squares += deviation * deviation
     return count, mean, np.sqrt(squares / max(count, 1.0))
 
 
@@ -104,7 +108,8 @@ def fit_forecast(group: Record, lane: int, design: Table, count: int) -> None:
     wanders = pull < PLAINLY_STEADY and (against_walk < UNIT_ROOT or group.steadiness[lane] < 1)
 
     if not wanders and pull < PLAINLY_STEADY:
-        # Overrating the pull turns each long excursion into a run of residuals on one side; underrating it is harmless.
+        # Overrating the pull turns each long excursion into a run of residuals on one side; underrating it
+        # is harmless.
         doubt = 1.3 * np.sqrt(max(pull, 0.0) * (2 - pull) / count)
         steady[0] += doubt
         pull -= doubt

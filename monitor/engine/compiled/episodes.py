@@ -23,7 +23,7 @@ FAR_WHEN_STEADY, FAR_WHEN_WANDERING, FAR_AFTER_JUMP = f32(2.3), f32(3.5), f32(2.
 
 @step
 def weigh(group: Record, policy: Record) -> bool:
-    """Set `change` and `novelty` from the detectors that are on. Return whether a channel's rules excuse a change."""
+    """Set `change` and `novelty` from the detectors that are on. Return whether rules excuse a change."""
     excused = 0
     kliep_on, ulsif_on, novelty_on = policy.kliep, policy.ulsif, policy.novelty
     for lane in range(LANES):

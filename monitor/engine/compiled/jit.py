@@ -67,3 +67,12 @@ def log(x: Any) -> Any:
     mantissa = np.int32(bits - (whole << 23)).view(np.float32)
     s = (mantissa - f32(1)) / (mantissa + f32(1))
     return f32(np.int32(whole)) * f32(0.69314718) + s * (f32(2) + s * s * (f32(2 / 3) + s * s * f32(2 / 5)))
+
+
+@fitting
+def highest(values: Any) -> Any:
+    """The largest of the values and 0. Positive floats sort as their bits do, and integers vectorise."""
+    result = np.int32(0)
+    for i in range(values.size):
+        result = max(result, f32(values[i]).view(np.int32))
+    return np.int32(result).view(np.float32)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, exp, f32, fitting, larger, log, step
+from monitor.engine.compiled.jit import clip, exp, f32, fitting, highest, larger, log, step
 from monitor.engine.compiled.layout import BLOCK, LANES, RATIOS, Record, Table
 from monitor.engine.compiled.level import residual_shift
 
@@ -41,36 +41,44 @@ def tamed(z: Any) -> tuple[Any, Any]:
 
 
 @step
+def _learn(group: Record, lane: int, which: int, fresh: f32, rate: f32) -> f32:
+    """Blend `fresh` of the prior into a mixture, return its ratio for the event, and take the EM step."""
+    weights, basis = group.mixture, group.scratch
+    ratio = f32(1e-20)
+    for k in range(RATIOS):
+        weights[which, k, lane] += fresh * (PRIOR[k] - weights[which, k, lane])
+        ratio += weights[which, k, lane] * basis[k, lane]
+    pace = rate / ratio
+    for k in range(RATIOS):
+        weights[which, k, lane] *= f32(1) - rate + pace * basis[k, lane]
+    return ratio
+
+
+@step
 def update_kliep(group: Record) -> None:
     """Set `kliep`, the log evidence as a fraction of its threshold, and the slow mixture's `log_ratio`."""
-    mixture, evidence, basis = group.mixture, group.evidence, group.scratch
+    evidence = group.evidence
+    # Two loops, because the compiler vectorises only a loop whose inner ones it could unroll.
     for lane in range(LANES):
         level, square = tamed(group.residual[lane])
-        present, involved = group.present[lane], group.involved[lane]
-        # A change may begin at any event: the prior gets the share that such a fresh start is owed.
-        fresh_fast = f32(1) / (evidence[FAST, lane] + f32(1))
-        fresh_slow = f32(0.25) / (evidence[SLOW, lane] + f32(1))
-        fresh_slow = FORGETTING if involved > 0 else larger(fresh_slow, FORGETTING)
-        fast = slow = f32(1e-20)
         for k in range(RATIOS):
-            normaliser = group.normalisers[k, lane] - involved * group.relief[k, lane]
-            basis[k, lane] = exp(present * (SLOPES[k] * level + CURVATURES[k] * square - normaliser))
-            mixture[FAST, k, lane] += present * fresh_fast * (PRIOR[k] - mixture[FAST, k, lane])
-            mixture[SLOW, k, lane] += present * fresh_slow * (PRIOR[k] - mixture[SLOW, k, lane])
-            fast += mixture[FAST, k, lane] * basis[k, lane]
-            slow += mixture[SLOW, k, lane] * basis[k, lane]
-        over_fast, over_slow = f32(1) / fast, f32(1) / slow
-        for k in range(RATIOS):
-            mixture[FAST, k, lane] *= basis[k, lane] * over_fast
-            mixture[SLOW, k, lane] *= f32(1) - SLOW_RATE + SLOW_RATE * basis[k, lane] * over_slow
-        fast_evidence = (evidence[FAST, lane] + present) * fast
-        slow_evidence = (evidence[SLOW, lane] + present * SLOW_SHARE) * slow
-        group.kliep[lane] = log(f32(1) + fast_evidence + slow_evidence) / group.threshold[lane]
-        # Capped, so that the evidence ends with the change.
-        cap = f32(0.45) * exp(group.threshold[lane])
-        evidence[FAST, lane] = fast_evidence if fast_evidence < cap else cap
-        evidence[SLOW, lane] = slow_evidence if slow_evidence < cap else cap
-        group.log_ratio[lane] = log(slow)
+            normaliser = group.normalisers[k, lane] - group.involved[lane] * group.relief[k, lane]
+            exponent = SLOPES[k] * level + CURVATURES[k] * square - normaliser
+            group.scratch[k, lane] = exp(group.present[lane] * exponent)
+    # A change may begin at any event: the prior gets the share that such a fresh start is owed.
+    for lane in range(LANES):
+        present = group.present[lane]
+        ratio = _learn(group, lane, FAST, present / (evidence[FAST, lane] + f32(1)), f32(1))
+        fast = (evidence[FAST, lane] + present) * ratio
+        fresh = larger(
+            f32(0.25) * (f32(1) - group.involved[lane]) / (evidence[SLOW, lane] + f32(1)), FORGETTING
+        )
+        ratio = _learn(group, lane, SLOW, present * fresh, SLOW_RATE)
+        slow = (evidence[SLOW, lane] + present * SLOW_SHARE) * ratio
+        group.log_ratio[lane] = log(ratio)
+        group.kliep[lane] = log(f32(1) + fast + slow) / group.threshold[lane]
+        cap = f32(0.45) * exp(group.threshold[lane])  # so that the evidence ends with the change
+        evidence[FAST, lane], evidence[SLOW, lane] = clip(fast, f32(0), cap), clip(slow, f32(0), cap)
 
 
 @step
@@ -85,12 +93,12 @@ def reset_kliep(group: Record, lane: int) -> None:
 def _steepest_gain(running: Table, allowance: float) -> float:
     """The most gained per event over any stretch of blocks, after the first `allowance` of the gain."""
     blocks = running.size - 1
-    steepest, span = -np.inf, 1
+    steepest, span, gains = -np.inf, 1, np.empty(blocks, np.float32)
     while span <= blocks // 2:
-        ends, highest = running[span:], f32(-np.inf)
+        ends = running[span:]
         for b in range(ends.size):
-            highest = larger(highest, ends[b] - running[b])
-        steepest = max(steepest, (highest - allowance) / (span * BLOCK))
+            gains[b] = ends[b] - running[b]
+        steepest = max(steepest, (highest(gains[: ends.size]) - allowance) / (span * BLOCK))
         span *= 2
     return steepest
 
@@ -125,11 +133,11 @@ def fit_kliep(group: Record, lane: int, residuals: Table, rule: Record, odds: fl
         unseen = 0.5 * np.exp(LARGEST_LEVEL * abs(slope) + LARGEST_SQUARE * max(curvature, 0))
         fair = np.log((total + unseen) / count) + threshold / count
 
+        usual = (slope * level_sums[blocks] + curvature * square_sums[blocks]) / (blocks * BLOCK)
         for b in range(blocks + 1):
-            running[b] = slope * level_sums[b] + curvature * square_sums[b]
-        usual = running[blocks] / (blocks * BLOCK)
+            running[b] = slope * level_sums[b] + curvature * square_sums[b] - f32(usual * BLOCK) * f32(b)
         allowance = threshold * (0.75 if slope else 0.5)
-        precedent = max(_steepest_gain(running, allowance) - usual, group.kliep_precedent[k, lane] * fading)
+        precedent = max(_steepest_gain(running, allowance), group.kliep_precedent[k, lane] * fading)
         group.kliep_precedent[k, lane] = precedent
         if slope:
             margin = np.hypot(rule.tolerance[k] * residual_shift(group, lane), precedent)

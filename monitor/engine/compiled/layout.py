@@ -42,7 +42,7 @@ def _lanes(name: str, *shape: int, kind: str = "f4") -> tuple[Any, ...]:
 
 
 POLICY = _record([("ulsif", "f4"), ("kliep", "f4"), ("novelty", "f4"), ("longest_excuse", "i4")])
-"""1 for each detector that is on; and how many events of a change that the rules excuse stay out of the reference."""
+"""1 for each detector that is on; and how long an excused change is kept out of the reference."""
 
 RULE = _record(
     [
@@ -164,7 +164,7 @@ GROUP = _record(
         ("active", "i4"),
         ("explained", "i4"),
         ("padding", "i4", (LANES - 2,)),
-        _lanes("whitener", FEATURES * (FEATURES + 1) // 2),
+        _lanes("whitener", FEATURES, FEATURES),
         _lanes("blocks", BLOCKS, FEATURES),
         *LONG_MEMORY,
     ]

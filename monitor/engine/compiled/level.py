@@ -4,13 +4,14 @@ Distances are in standard deviations of the view over the reference.
 """
 
 from monitor.engine.compiled.jit import clip, f32, fitting, step
-from monitor.engine.compiled.layout import LANES, Record, Table
+from monitor.engine.compiled.layout import BLOCK, LANES, Record, Table
 from monitor.engine.compiled.whitening import CLIPPED
 
 CREEP = 1 / 500  # the rate at which the anchor follows a steady view
 WANDER = 1 / 64  # and a loose one
 SUSPICIOUS = f32(0.3)  # a KLIEP score that stops the anchor, lest it follow a fault
-# After a large fault a machine settles a little off its old level. Within this share of the peak, it has recovered.
+# After a large fault a machine settles a little off its old level. Within this share of the peak, it has
+# recovered.
 RECOVERED, LARGEST_RESIDUE, SMALLEST_RESIDUE = f32(0.1), f32(8), f32(2)
 PEAK_MEMORY = f32(400)  # events
 
@@ -43,13 +44,17 @@ def outward(group: Record, lane: int) -> f32:
 
 @fitting
 def fit_level(group: Record, lane: int, design: Table, count: int, rule: Record) -> None:
-    """Set the anchor from the first `count` columns of the design, and the channel's rules in the view's units."""
+    """Set the anchor from `count` columns of the design, and put the channel's rules in the view's units."""
     # 0 for a view that is mostly noise about its level, 1 for one that is mostly its own wandering.
     looseness = clip(group.gain[lane] - 1.5, 0.0, 1.0) * group.wanders[lane]
     tracking = f32(CREEP * rule.creeps + WANDER * (looseness + 0.1 * group.wanders[lane]))
     anchor = f32(0)
-    for t in range(count if tracking else 0):
-        anchor = anchor * (f32(1) - tracking) + tracking * design[CLIPPED, t]
+    values, kept = design[CLIPPED, count % BLOCK : count], (f32(1) - tracking) ** BLOCK
+    for b in range(count // BLOCK):
+        total = f32(0)
+        for t in range(BLOCK):
+            total += values[b * BLOCK + t]
+        anchor = kept * anchor + (f32(1) - kept) * total / f32(BLOCK)
     group.looseness[lane], group.tracking[lane], group.anchor[lane] = looseness, tracking, anchor
     group.direction[lane] = rule.direction
     group.min_change[lane] = max(rule.min_change * group.scale[lane], 0.3 * abs(rule.direction))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, f32, fitting, larger, step
+from monitor.engine.compiled.jit import clip, f32, fitting, highest, larger, step
 from monitor.engine.compiled.layout import EXTREMES, LANES, Record, Table
 from monitor.engine.compiled.whitening import SLOWEST, UNCLIPPED
 
@@ -35,16 +35,13 @@ def update_novelty(group: Record) -> None:
     """Set `novelty`, as a fraction of the nearest limit."""
     for lane in range(LANES):
         z, present, activity = group.residual[lane], group.present[lane], group.activity[lane]
-        level = (
-            sustain(group.sustained[lane], group.deviation[lane]) if present > 0 else group.sustained[lane]
-        )
+        deviation, level = group.deviation[lane], group.sustained[lane]
+        level += present * (sustain(level, deviation) - level)
         group.sustained[lane] = level
-        busy = f32(1) if group.involved[lane] > 0 else larger(f32(1), f32(0.8) * activity)
-        sudden = abs(z) / (group.limits[0, lane] if z > 0 else group.limits[1, lane])
-        far = abs(level) / (group.level_limits[0, lane] if level > 0 else group.level_limits[1, lane])
-        group.novelty[lane] = larger(
-            sudden / busy, far * present if level * group.deviation[lane] > 0 else f32(0)
-        )
+        busy = larger(f32(1), f32(0.8) * activity * (f32(1) - group.involved[lane]))
+        sudden = larger(z / group.limits[0, lane], -z / group.limits[1, lane]) / busy
+        far = larger(level / group.level_limits[0, lane], -level / group.level_limits[1, lane])
+        group.novelty[lane] = larger(sudden, far * present * f32(level * deviation > 0))
         group.activity[lane] += f32(1 / 12) * present * (clip(abs(z), f32(0), f32(4)) - activity)
 
 
@@ -80,17 +77,24 @@ def _fit_level_limits(
     gaussian: float,
     fading: float,
 ) -> None:
-    level = power = high = low = f32(0)
-    looseness = group.looseness[lane]
-    for t in range(count):
-        level = sustain(level, design[UNCLIPPED, t])
-        deviation = level - looseness * design[SLOWEST, t]
+    # Four stretches at once: each step of `sustain` has to wait for the one before.
+    length = count // 4
+    levels, deviations = np.zeros(4, np.float32), np.zeros((2, count), np.float32)
+    for t in range(length):
+        for part in range(4):
+            levels[part] = deviations[0, part * length + t] = sustain(
+                levels[part], design[UNCLIPPED, part * length + t]
+            )
+    power, looseness = f32(0), group.looseness[lane]
+    for t in range(4 * length):
+        deviation = deviations[0, t] - looseness * design[SLOWEST, t]
+        deviations[0, t], deviations[1, t] = deviation, -deviation
         power += deviation * deviation
-        if t >= known:
-            high, low = larger(high, deviation), larger(low, -deviation)
     least = max(1.2 * gaussian * np.sqrt(power / count), floor) * (1 + 8 * looseness)
     for side in range(2):
-        record = max((low if side else high) / group.scale[lane], group.level_extremes[side, lane] * fading)
+        record = max(
+            highest(deviations[side, known:]) / group.scale[lane], group.level_extremes[side, lane] * fading
+        )
         group.level_extremes[side, lane] = record
         group.level_limits[side, lane] = max(least, ABOVE_LEVEL_RECORD * record * group.scale[lane])
 

@@ -6,7 +6,8 @@ from monitor.engine.compiled.jit import f32, fitting, step
 from monitor.engine.compiled.layout import Record, Table
 
 MISSING_RATE = f32(1 / 64)
-# A breach ends after 300 events close to the limit, or 10 well inside it, so that a noisy crossing is one incident.
+# A breach ends after 300 events close to the limit, or 10 well inside it, so that a noisy crossing is one
+# incident.
 BREACH_HOLD, CLEAR_STEP = 300, 30
 SHORTEST_STUCK = 8
 NEVER = 2**31 - 1

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from monitor.engine.compiled.autoregression import fit_forecast, robust_moments
 from monitor.engine.compiled.episodes import release
 from monitor.engine.compiled.jit import entry, f32, fitting
 from monitor.engine.compiled.kliep import fit_kliep
 from monitor.engine.compiled.layout import LANES, PHASES, SOURCES, Record, Table
+from monitor.engine.compiled.level import fit_level
 from monitor.engine.compiled.novelty import fit_novelty
 from monitor.engine.compiled.quality import fit_quality
 from monitor.engine.compiled.stream import LONG_GAP, phase_of
 from monitor.engine.compiled.ulsif import features_of, fit_ulsif
 from monitor.engine.compiled.whitening import UNCLIPPED, lagged, residuals_of
-from monitor.engine.compiled.autoregression import fit_forecast, robust_moments
-from monitor.engine.compiled.level import fit_level
 
 FEWEST_VALUES = 32
 PRECEDENT_HALF_LIFE = 32  # history lengths
@@ -102,7 +102,7 @@ def refit(
     marks: Table,
     profiles: Table,
 ) -> bool:
-    """Fit to all but the last `lag` rows. Return whether any channel is on the far side of its drift limit."""
+    """Fit to all but the last `lag` rows. Return whether any channel has drifted."""
     policy, key, channels, groups = policies[0], keys[slot], all_channels[slot], all_groups[slot]
     size = history.shape[1]
     count = min(key.rows, size)
@@ -146,7 +146,7 @@ def refit(
             )
     odds = key.budget * views
 
-    design, rows = np.empty((UNCLIPPED + 1, count), np.float32), np.empty(count, np.int64)
+    design, rows = np.empty((UNCLIPPED + 1, count + 16), np.float32), np.empty(count, np.int64)
     for number in range(groups.size):
         group = groups[number]
         group.active = 0
@@ -205,7 +205,7 @@ def recent_residuals(
         for t in range(count if channels[j].period > 0 else 0):
             series[j, t] -= profiles[slot, j, phase_of(ticks[t], channels[j].period)]
     _hold_context(series, rules)
-    design, rows = np.empty((UNCLIPPED + 1, count), np.float32), np.empty(count, np.int64)
+    design, rows = np.empty((UNCLIPPED + 1, count + 16), np.float32), np.empty(count, np.int64)
     result = np.empty((wanted.size, count), np.float32)
     for i in range(wanted.size):
         group, lane = groups[wanted[i] // LANES], wanted[i] % LANES

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, exp, f32, fitting, larger, step
+from monitor.engine.compiled.jit import clip, exp, f32, fitting, highest, larger, step
 from monitor.engine.compiled.layout import BLOCK, BLOCKS, FEATURES, LANES, PAST, WINDOWS, Record, Table
 
 CENTRES = np.array([-2.5, -1.25, 0.0, 1.25, 2.5], np.float32)
@@ -38,7 +38,7 @@ def linear(z: Any) -> Any:
 
 @step
 def swing(value: Any, local_mean: Any) -> Any:
-    """Which side of its recent mean the linear term is on, so that neither shift nor scale looks like rhythm."""
+    """The linear term about its recent mean, so that a shift does not look like a rhythm."""
     return clip(f32(2) * (value - local_mean), f32(-1), f32(1))
 
 
@@ -71,26 +71,23 @@ def score_windows(group: Record, number: int) -> None:
     summed afresh from them, so that rounding never builds up.
     """
     totals, blocks, block = group.scratch, group.blocks, group.block
-    for k in range(FEATURES):
-        for lane in range(LANES):
-            totals[k, lane] = 0
-        for j in range(k + 1):
-            for lane in range(LANES):
-                totals[k, lane] += group.whitener[k * (k + 1) // 2 + j, lane] * block[j, lane]
-    newest = blocks[number % BLOCKS]
-    for k in range(FEATURES):
-        for lane in range(LANES):
-            newest[k, lane] = block[k, lane] = totals[k, lane]
     for lane in range(LANES):
         group.ulsif[lane] = 0
+        for k in range(FEATURES):
+            total = f32(0)
+            for j in range(FEATURES):
+                total += group.whitener[k, j, lane] * block[j, lane]
+            totals[k, lane] = total
+    newest = blocks[number % BLOCKS]
+    for i in range(FEATURES * LANES):
+        newest.flat[i] = block.flat[i] = totals.flat[i]
     age = 1
     for w in range(len(WINDOWS)):
         span = WINDOWS[w]
         while age < span:
             older = blocks[(number - age) % BLOCKS]
-            for k in range(FEATURES):
-                for lane in range(LANES):
-                    totals[k, lane] += older[k, lane]
+            for i in range(FEATURES * LANES):
+                totals.flat[i] += older.flat[i]
             age += 1
         for lane in range(LANES):
             shape = rhythm = support = f32(0)
@@ -182,7 +179,7 @@ def _fit_whitener(group: Record, lane: int, features: Table) -> float:
     freedom = float(FIRST_PRODUCT)
     for i in range(FEATURES):
         for j in range(i + 1):
-            group.whitener[i * (i + 1) // 2 + j, lane] = whitener[i, j]
+            group.whitener[i, j, lane] = whitener[i, j]
             freedom -= group.ridge[lane] * whitener[i, j] ** 2 * (i < FIRST_PRODUCT)
     return max(freedom, 1.0)
 
@@ -200,7 +197,7 @@ def _running_blocks(group: Record, lane: int, features: Table) -> Table:
                 total += values[b * BLOCK + t]
             sums[i, b] = total
         for j in range(i + 1):
-            weight = group.whitener[i * (i + 1) // 2 + j, lane]
+            weight = group.whitener[i, j, lane]
             for b in range(blocks):
                 ends[b] += weight * sums[j, b]
         total = f32(0)
@@ -225,12 +222,10 @@ def fit_ulsif(group: Record, lane: int, residuals: Table, rule: Record, odds: fl
                 starts, ends = running[i], running[i, WINDOWS[w] :]
                 for b in range(squares.size):
                     squares[b] += (ends[b] - starts[b]) * (ends[b] - starts[b])
-            highest = f32(0)
-            for b in range(squares.size):
-                highest = larger(highest, squares[b])
-            precedent = max(np.sqrt(highest) / length, group.ulsif_precedent[part, w, lane] * fading)
+            precedent = max(np.sqrt(highest(squares)) / length, group.ulsif_precedent[part, w, lane] * fading)
             group.ulsif_precedent[part, w, lane] = precedent
-            # The chi-square tail. Kernels are skewed, and short windows of them exceed it: widen it as Bernstein does.
+            # The chi-square tail. Kernels are skewed, and short windows of them exceed it: widen it as
+            # Bernstein does.
             if part == RHYTHM and w == 0:
                 radius = 1e6  # too short to tell a rhythm from a coarse sensor's run of one value
             elif part == RHYTHM:

@@ -9,8 +9,9 @@ import numpy as np
 from monitor.engine.compiled.jit import clip, f32, fitting, step
 from monitor.engine.compiled.layout import LANES, MEMORY, Record, Table
 
+Memory = tuple[f32, f32, f32, f32, f32, f32]
+
 LAGS = 3
-SMOOTHING = (f32(1 / 4), f32(1 / 16), f32(1 / 64))
 LARGEST = f32(1e6)
 GLITCH = 8.0  # standard deviations
 FAR_OUT = f32(10)
@@ -27,18 +28,21 @@ def forecast(group: Record, lane: int) -> f32:
 
 
 @step
-def remember(group: Record, lane: int, value: f32, known: bool) -> None:
-    """Take in a value. An unknown one changes nothing, but after a long gap the past is forgotten."""
-    memory = group.memory
-    fresh = group.gap[lane] > group.gap_limit[lane]
-    for k in range(LAGS - 1, -1, -1):
-        shifted = value if fresh or k == 0 else memory[max(k - 1, 0), lane]
-        memory[k, lane] = shifted if known else memory[k, lane]
-    for k in range(MEMORY - LAGS):
-        average = memory[LAGS + k, lane]
-        rate = f32(1) if fresh & (group.wanders[lane] > 0) else SMOOTHING[k]
-        memory[LAGS + k, lane] = average + rate * (value - average) if known else average
-    group.gap[lane] = f32(0) if known else group.gap[lane] + f32(1)
+def remember(memory: Memory, value: f32, fresh: bool, wanders: bool) -> Memory:
+    """The memory after a value. A `fresh` start forgets the lags, and the level too if that wanders."""
+    first, second, _, fast, medium, slow = memory
+    if fresh:
+        first = second = value
+    if fresh & wanders:
+        fast = medium = slow = value
+    return (
+        value,
+        first,
+        second,
+        fast * f32(3 / 4) + value * f32(1 / 4),
+        medium * f32(15 / 16) + value * f32(1 / 16),
+        slow * f32(63 / 64) + value * f32(1 / 64),
+    )
 
 
 @step
@@ -54,7 +58,11 @@ def whiten(group: Record) -> None:
         # A wild value is kept out of the forecast: a spike leaves no echo, and a step stays seen.
         outlier = (residual > group.limits[0, lane]) | (-residual > group.limits[1, lane])
         outlier &= abs(signal - group.anchor[lane]) > FAR_OUT
-        remember(group, lane, expected if outlier else signal, known)
+        m = group.memory
+        old = (m[0, lane], m[1, lane], m[2, lane], m[3, lane], m[4, lane], m[5, lane])
+        new = remember(old, expected if outlier else signal, not present, group.wanders[lane] > 0)
+        m[0, lane], m[1, lane], m[2, lane], m[3, lane], m[4, lane], m[5, lane] = new if known else old
+        group.gap[lane] = f32(0) if known else group.gap[lane] + f32(1)
         group.signal[lane] = signal if known else group.anchor[lane]
         group.residual[lane] = residual
         group.present[lane] = f32(present)
@@ -67,26 +75,27 @@ def lagged(group: Record, lane: int, series: Table, breaks: Table, design: Table
     Each gets a column of `design` (the memory, the value, and the value without clipping) and its
     place in `rows`. The memory is left ready for the next event.
     """
-    count = 0
-    group.gap[lane] = np.inf
-    for k in range(MEMORY):
-        group.memory[k, lane] = 0
-    centre, scale = group.centre[lane], group.scale[lane]
+    centre, scale, gap_limit = group.centre[lane], group.scale[lane], group.gap_limit[lane]
+    wanders, zero = group.wanders[lane] > 0, f32(0)
+    count, gap, memory = np.uint64(0), f32(np.inf), (zero, zero, zero, zero, zero, zero)
     for t in range(series.size):
         if breaks[t]:
-            group.gap[lane] = np.inf
-        known = series[t] == series[t]
+            gap = f32(np.inf)
+        if series[t] != series[t]:
+            gap += f32(1)
+            continue
         signal = clip((series[t] - centre) * scale, -LARGEST, LARGEST)
         tamed = clip(signal, f32(-GLITCH), f32(GLITCH))
-        if known and group.gap[lane] <= group.gap_limit[lane]:
+        if gap <= gap_limit:
             for k in range(MEMORY):
-                design[k, count] = group.memory[k, lane]
-            design[CLIPPED, count] = tamed
-            design[UNCLIPPED, count] = signal
-            rows[count] = t
-            count += 1
-        remember(group, lane, tamed, known)
-    return count
+                design[k, count] = memory[k]
+            design[CLIPPED, count], design[UNCLIPPED, count], rows[count] = tamed, signal, t
+            count += np.uint64(1)
+        memory, gap = remember(memory, tamed, gap > gap_limit, wanders), zero
+    group.gap[lane] = gap
+    for k in range(MEMORY):
+        group.memory[k, lane] = memory[k]
+    return int(np.int64(count))
 
 
 @fitting

@@ -1,0 +1,57 @@
+"""Decide what a key's views are made of: its channels' cycles and relations."""
+
+import numpy as np
+
+from monitor.durations import parse_duration
+from monitor.engine.compiled.autoregression import robust_moments
+from monitor.engine.compiled.layout import LANES, LONG_MEMORY, SOURCES, Table
+from monitor.engine.compiled.whitening import GLITCH
+from monitor.engine.cycles import find_periods, without_cycle
+from monitor.engine.relations import find_relations
+from monitor.engine.store import Key
+
+
+def _declared_period(key: Key) -> float | None:
+    """The configured cycle in ticks: 0 for none, None to look for one."""
+    cycle = key.store.settings.cycle
+    if isinstance(cycle, int):
+        return cycle
+    if cycle in ("auto", "none"):
+        return None if cycle == "auto" else 0
+    return float(np.nan_to_num(parse_duration(cycle) / key.record["interval"]))
+
+
+def survey(key: Key) -> None:
+    tables, record, groups = key.store.tables, key.record, key.groups
+    places = key.places(key.stored_rows)
+    marks = tables.marks[key.slot, places]
+    healthy = marks["healthy"]
+    ticks = record["tick"] - (record["tick"] - marks["tick"][healthy].astype(np.int64)) % 2**32
+    series, spread = _standardise(tables.history[key.slot, places[healthy]].T.copy())
+    was_cyclic = key.channels["period"] > 0
+    periods = key.channels["period"] = find_periods(series, ticks, _declared_period(key))
+    for channel in np.flatnonzero(periods):
+        series[channel] = without_cycle(series[channel], ticks, periods[channel])
+    sources, weights = find_relations(series.clip(-GLITCH / 2, GLITCH / 2), key.store.rules)
+    weights *= spread[:, None] / spread[sources]
+
+    def by_lane(per_channel: Table) -> Table:
+        padded = np.zeros((2, len(groups) // 2 * LANES, SOURCES), per_channel.dtype)
+        padded[:, : len(spread)] = per_channel
+        return padded.reshape(len(groups), LANES, SOURCES).transpose(0, 2, 1)
+
+    groups["sources"], groups["weights"] = by_lane(sources), by_lane(weights)
+    groups["explained"] = groups["weights"].any(axis=(1, 2))
+    # What history showed of a view no longer applies once it loses or gains a cycle.
+    for channel in np.flatnonzero(was_cyclic != (periods > 0)):
+        for name, *_ in LONG_MEMORY:
+            groups[name][channel // LANES, ..., channel % LANES] = 0
+
+
+def _standardise(series: Table) -> tuple[Table, Table]:
+    """Zero mean and unit spread by row, and the spreads. One or two wild values are clipped as glitches."""
+    _, mean, spread = np.array([robust_moments(values) for values in series]).T
+    spread = np.maximum(spread, 1e-30)
+    values = (series - mean[:, None]) / spread[:, None]
+    third = np.partition(np.fmax(abs(values), GLITCH), -3, axis=1)[:, -3, None].clip(max=1e6)
+    return values.clip(-third, third).astype(np.float32), spread
