@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 BENCH ?= $(basename $(notdir $(wildcard benchmarks/bench_*.py)))
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench kafka
 
 demo: .venv/plain
 	$(BIN)/ratiowatch demo
@@ -20,6 +20,9 @@ bench: .venv/bench
 	set -e; for name in $(BENCH); do \
 		OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name; \
 	done
+
+kafka: .venv/dev
+	$(BIN)/python -m tests.kafka.broker
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
