@@ -55,7 +55,9 @@ class Merge:
             ranks[own] = np.maximum.accumulate(stamps[own])
             if partition not in ends or read[partition] < ends[partition]:
                 latest = int(ranks[own].max(initial=self._latest[number]))
-                horizon = min(horizon, latest if partition in full else latest - 1)
+                # More may come with that timestamp, but a buffer that is full of it cannot wait for them.
+                jammed = partition in full and ranks[own][0] == latest
+                horizon = min(horizon, latest if jammed else latest - 1)
         due = ranks <= min(horizon, int(ranks[settled].max(initial=_NEVER)))
         self._waiting = [] if due.all() else [(records.take(np.flatnonzero(~due)), stamps[~due], sizes[~due])]
         self._bytes -= np.bincount(records.origins[due], sizes[due], len(self._partitions))
