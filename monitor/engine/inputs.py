@@ -15,7 +15,7 @@ _FIRST_TIME, _LAST_TIME = -62_135_596_800 * 10**6, 253_402_300_799 * 10**6  # th
 
 def _plain(array: Any, kind: type) -> Table:
     # numba compiles again for an array that is read-only or not contiguous.
-    result = np.asarray(array, kind, order="C")
+    result: Table = np.asarray(array, kind, order="C")
     return result if result.flags.writeable else result.copy()
 
 

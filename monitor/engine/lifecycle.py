@@ -8,8 +8,9 @@ from monitor.engine.quality import review_quality
 from monitor.engine.reference import refresh
 from monitor.engine.results import State
 from monitor.engine.store import Key
+from monitor.engine.story import Topic
 
-INCIDENT_TOPICS = ("episode", "stuck", "missing")
+INCIDENT_TOPICS: tuple[Topic, ...] = ("episode", "stuck", "missing")
 
 
 def settle_state(key: Key) -> int:

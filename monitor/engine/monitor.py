@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.engine import inputs, lifecycle, models, snapshot
 from monitor.engine.alerts import Alert
-from monitor.engine.compiled.layout import MODE, NO_TIME, Table
+from monitor.engine.compiled.layout import MODE, NO_TIME, Table, Tables
 from monitor.engine.compiled.stream import advance, order_by_slot
 from monitor.engine.modes import label_code
 from monitor.engine.reference import refresh
@@ -158,9 +158,11 @@ class Monitor:
         store, first = self._store, np.zeros(1, np.int64)
         slot, scores = store.slots[key], np.zeros((2, 1), np.float32)
         # Copied as bytes: NumPy copies records field by field.
-        copies = [table[slot : slot + 1].view(np.uint8).copy().view(table.dtype) for table in store.tables]
+        copy = Tables(
+            *(table[slot : slot + 1].view(np.uint8).copy().view(table.dtype) for table in store.tables)
+        )
         event = (array, inputs.NO_CODES, inputs.NO_CODES, inputs.NOT_HELD)
-        advance(0, first, first, *event, store.policy, store.rules, *copies, np.zeros(1, np.uint8), scores)
+        advance(0, first, first, *event, store.policy, store.rules, *copy, np.zeros(1, np.uint8), scores)
         return float(scores[0, 0]), float(scores[1, 0])
 
     def learn_baseline(self, values: Any, keys: Any = None, times: Any = None) -> None:
@@ -178,7 +180,7 @@ class Monitor:
                 whose = "" if keys is None else f" of {name!r}"
                 raise UserError(
                     f"The baseline{whose} has {events:,} rows, and the reference needs "
-                    f"{self.settings.reference:,} within the hard limits. Give more rows, or a shorter reference."
+                    f"{self.settings.reference:,} within the hard limits. Give more, or a shorter reference."
                 )
             self._baselines[None if keys is None else name] = models.baseline_of(learner._key(name))
 

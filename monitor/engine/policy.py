@@ -58,7 +58,7 @@ def _tolerance(min_shift: float) -> Table:
             axis=1,
             weights=weights,
         )
-        return SLOPES * level + CURVATURES * square
+        return np.asarray(SLOPES * level + CURVATURES * square)
 
     changes = (z + min_shift, z - min_shift, z * (1 + WIDENING * min_shift), z / (1 + NARROWING * min_shift))
-    return np.max([mean_log(changed) for changed in changes], axis=0) - mean_log(z)
+    return np.asarray(np.max([mean_log(changed) for changed in changes], axis=0) - mean_log(z))

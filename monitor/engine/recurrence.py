@@ -21,17 +21,23 @@ HABIT, HABIT_SPAN = 4, 4096  # this many episodes within this many events
 
 
 def expect(key: Key, episode: Episode) -> list[Alert]:
-    """Set the episode's allowance. Returns a notice if its channel's bursts have just become a habit."""
+    """Set the episode's allowance. The first time that there is one, return a notice that says so."""
     if forerunners := _on_schedule(key, episode):
         episode.timely = True
         _allow(
             episode, max(past.events for past in forerunners), 1.2 * max(past.size for past in forerunners)
         )
-        return []
-    bursts = [past for past in _untimely(key) if past.channel == episode.channel]
-    if len(bursts) < HABIT or key.groups["spikiness"].flat[episode.channel] < BURSTY:
-        return []
-    _allow(episode, sorted(past.events for past in bursts)[-2], sorted(past.size for past in bursts)[-2])
+        habit = "changes at the same time in every cycle"
+    else:
+        forerunners = [past for past in _untimely(key) if past.channel == episode.channel]
+        if len(forerunners) < HABIT or key.groups["spikiness"].flat[episode.channel] < BURSTY:
+            return []
+        _allow(
+            episode,
+            sorted(past.events for past in forerunners)[-2],
+            sorted(past.size for past in forerunners)[-2],
+        )
+        habit = "keeps having bursts"
     if "recurring" in key.story.open:
         return []
     name, usual = key.store.channels[episode.channel], episode.before[episode.channel]
@@ -41,19 +47,21 @@ def expect(key: Key, episode: Episode) -> list[Alert]:
             "recurring",
             kind="recurring",
             severity="info",
-            onset_event=bursts[0].onset_event,
-            score=len(bursts) / HABIT,
-            summary=f"{name} keeps having bursts that clear by themselves, "
-            "so only larger or longer ones are incidents now",
+            onset_event=min(past.onset_event for past in forerunners),
+            score=1,
+            summary=f"{name} {habit} and recovers by itself, so only a larger or longer one is an incident now",
             channels=shares(key, [episode.channel], [1], [usual], [usual]),
         )
     ]
 
 
 def review(key: Key) -> list[Alert]:
-    if "recurring" in key.story.open and len(_untimely(key)) < HABIT:
-        return close(key, "recurring", "resolved", "they have become rare again")
-    return []
+    if "recurring" not in key.story.open or len(_untimely(key)) >= HABIT:
+        return []
+    since = key.record["last_time"] - (WEEK + DAY) * 10**6
+    if any(past.timely and (past.onset_time or 0) > since for past in key.story.past):
+        return []
+    return close(key, "recurring", "resolved", "it has stopped")
 
 
 def note(key: Key, episode: Episode) -> None:

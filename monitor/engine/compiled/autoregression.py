@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, entry, fitting
+from monitor.engine.compiled.jit import clip, entry, fitting, plain
 from monitor.engine.compiled.layout import MEMORY, Record, Table
 from monitor.engine.compiled.whitening import CLIPPED, GLITCH, LAGS
 
@@ -19,8 +19,7 @@ def _moments(values: Table, low: float, high: float) -> tuple[float, float, floa
         value = np.float64(values[t])
         inside = (value >= low) & (value <= high)
         count += np.float64(inside)
-        value = value if inside else 0.0
-        total += value
+        total += value if inside else 0.0
     mean = total / max(count, 1.0)
     for t in range(values.size):
         value = np.float64(values[t])
@@ -93,9 +92,9 @@ def fit_forecast(group: Record, lane: int, design: Table, count: int) -> None:
             differenced[i, j] = gram[i, j] - gram[i, 0] - gram[0, j] + gram[0, 0]
 
     steady, wandering = np.empty(MEMORY), np.empty(MEMORY)
-    steady_error = _select(gram, count, np.int64(LAGS), np.int64(0), steady)
-    walk_error = _select(differenced, count, np.int64(LAGS), np.int64(1), wandering)
-    wandering_error = _select(differenced, count, np.int64(MEMORY), np.int64(1), wandering)
+    steady_error = _select(gram, count, plain(LAGS), plain(0), steady)
+    walk_error = _select(differenced, count, plain(LAGS), plain(1), wandering)
+    wandering_error = _select(differenced, count, plain(MEMORY), plain(1), wandering)
     pull = wandering[0] = 1.0
     for k in range(MEMORY):
         pull -= steady[k]

@@ -76,3 +76,9 @@ def highest(values: Any) -> Any:
     for i in range(values.size):
         result = max(result, f32(values[i]).view(np.int32))
     return np.int32(result).view(np.float32)
+
+
+@step
+def plain(constant: Any) -> Any:
+    """The constant as an ordinary integer. numba compiles a function anew for each literal passed to it."""
+    return np.int64(constant)

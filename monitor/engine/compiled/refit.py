@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.engine.compiled.autoregression import fit_forecast, robust_moments
 from monitor.engine.compiled.episodes import release
-from monitor.engine.compiled.jit import entry, f32, fitting
+from monitor.engine.compiled.jit import entry, f32, fitting, plain
 from monitor.engine.compiled.kliep import fit_kliep
 from monitor.engine.compiled.layout import LANES, PHASES, SOURCES, Record, Table
 from monitor.engine.compiled.level import fit_level
@@ -17,7 +17,7 @@ from monitor.engine.compiled.whitening import UNCLIPPED, lagged, residuals_of
 FEWEST_VALUES = 32
 PRECEDENT_HALF_LIFE = 32  # history lengths
 DRIFT = 3.0  # standard deviations of the baseline
-KLIEP_SHARE, ULSIF_SHARE, NOVELTY_SHARE = 0.7, 0.1, 0.2  # of the budget
+KLIEP_SHARE, ULSIF_SHARE, NOVELTY_SHARE = 0.75, 0.15, 0.1  # of the budget
 
 
 @fitting
@@ -57,7 +57,7 @@ def _fit_profile(values: Table, ticks: Table, period: float, profile: Table) -> 
 
 @fitting
 def _view_series(group: Record, lane: int, series: Table, target: int) -> Table:
-    view = series[target].copy()
+    view: Table = series[target].copy()
     for k in range(SOURCES):
         weight, source = group.weights[k, lane], series[group.sources[k, lane]]
         if weight != 0:
@@ -124,7 +124,7 @@ def refit(
             constant = spread == 0 and f32(channel.last - channel.offset) == shift
             channel.offset = channel.last if constant else channel.offset + shift
             channel.value -= shift
-            mean -= shift
+            mean -= float(shift)
             for t in range(count):
                 series[j, t] -= shift
                 history[slot, t, j] -= shift
@@ -170,7 +170,7 @@ def refit(
                 release(group, lane)
             if taken < FEWEST_VALUES:
                 continue
-            old = np.int64(0)
+            old = plain(0)
             while group.seen[lane] > 0 and old < taken and rows[old] < known_until:
                 old += 1
             group.watched[lane] = group.active = 1
@@ -178,7 +178,9 @@ def refit(
             fit_level(group, lane, design, forecastable, rule)
             residuals = residuals_of(group, lane, design, taken)
             fit_kliep(group, lane, residuals, rule, odds / KLIEP_SHARE, fading)
-            fit_novelty(group, lane, residuals, design, old, rule, odds / NOVELTY_SHARE, key.budget)
+            # With a `min_shift`, the change detectors leave most of their shares unspent.
+            share = NOVELTY_SHARE * (1 + min(rule.min_shift, 1))
+            fit_novelty(group, lane, residuals, design, old, rule, odds / share, key.budget)
             if policy.ulsif > 0:
                 fit_ulsif(group, lane, residuals, rule, odds / ULSIF_SHARE, fading)
     key.fitted_rows = key.rows - lag
