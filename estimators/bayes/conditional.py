@@ -12,7 +12,7 @@ from estimators.lowrank import MAX_RANK
 from estimators.validation import Floats, Grid, as_paired_samples
 
 
-class ConditionalMean(BaseEstimator):  # type: ignore[misc]
+class ConditionalMean(BaseEstimator):
     """The distribution of y given x, as weights on the examples' outputs::
 
         w(x) = (G_X + n·ridge·I)⁻¹ k_X(x)

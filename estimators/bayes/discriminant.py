@@ -15,7 +15,7 @@ from estimators.lowrank import MAX_RANK
 from estimators.validation import Floats, Grid, as_paired_samples
 
 
-class KernelFDA(ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class KernelFDA(ClassifierMixin, TransformerMixin, BaseEstimator):
     """The directions in feature space that best separate classes, and the classifier they give::
 
         maximise  aᵀ S_between a / aᵀ (S_within + ridge·I) a

@@ -30,7 +30,7 @@ Transition = Callable[[Floats, Any, np.random.Generator], ArrayLike]
 HERDED_POINTS = 50
 
 
-class _Filter(BaseEstimator, ABC):  # type: ignore[misc]
+class _Filter(BaseEstimator, ABC):
     """Predict with a subclass's transition, then correct with kernel Bayes' rule."""
 
     rule: KernelBayesRule | None

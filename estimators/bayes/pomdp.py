@@ -42,7 +42,7 @@ class _Cells:
         return np.asarray(sums / sums.sum())
 
 
-class KernelPOMDP(BaseEstimator):  # type: ignore[misc]
+class KernelPOMDP(BaseEstimator):
     """A policy for a partly observed process, from examples in which the state was recorded.
 
     For each action, conditional kernel means give the reward, the next state and the observation as

@@ -30,7 +30,7 @@ def as_distribution(prior: KernelMean | ArrayLike, n_features: int) -> KernelMea
     return KernelMean(as_samples(prior, "prior", n_features=n_features))
 
 
-class KernelBayesRule(BaseEstimator):  # type: ignore[misc]
+class KernelBayesRule(BaseEstimator):
     """The posterior of a state x given an observation y, learned from examples (x_i, y_i).
 
     For a prior Σ γ_j K(·, u_j), the posterior is weights on the example states::
