@@ -11,21 +11,22 @@ STRONG_ECHO = 0.35  # autocorrelation at the period
 def find_periods(series: Table, ticks: Table, declared: float | None) -> Table:
     """Each channel's period in ticks, or 0. `series` is (channels, rows), standardised, NaN where unknown."""
     periods = np.zeros(len(series))
-    span = min(int(ticks[-1] - ticks[0]) + 1, 2 * len(ticks))
-    if declared is not None:
-        if 2 <= declared <= span / 2:
+    end = int(np.median(ticks[-5:]))  # not a stray one
+    recent = (ticks <= end) & (ticks > end - 2 * len(ticks))
+    span = end - int(ticks[recent].min(initial=end)) + 1
+    if declared is not None or span < 4 * SHORTEST_PERIOD:
+        if declared and 2 <= declared <= span / 2:
             periods[:] = declared
         return periods
-    recent = ticks > ticks[-1] - span
     grid = np.zeros((len(series), span), np.float32)
-    grid[:, ticks[recent] - ticks[-1] + span - 1] = np.nan_to_num(series[:, recent])
+    grid[:, ticks[recent] - end + span - 1] = np.nan_to_num(series[:, recent])
     spectrum = np.fft.rfft(grid, 3 << (span - 1).bit_length() - 1)
     echo = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[:, : span // 2 + 2]
     echo /= (echo[:, :1] + 1e-9) * (1 - np.arange(echo.shape[1], dtype=np.float32) / span)
     rebound = echo - np.maximum(np.minimum.accumulate(echo, axis=1), 0)
     rebound[:, :SHORTEST_PERIOD] = 0
     for channel in np.flatnonzero(rebound.max(axis=1) > STRONG_ECHO):
-        periods[channel] = _best_period(series[channel], ticks, rebound[channel])
+        periods[channel] = _best_period(series[channel, recent], ticks[recent], rebound[channel])
     return periods
 
 

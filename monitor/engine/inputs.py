@@ -1,16 +1,16 @@
 """Turn the arguments of `Monitor.update` into arrays of the one type that is compiled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from monitor.engine.compiled.layout import NO_TIME, Table
+from monitor.engine.compiled.clock import microseconds
+from monitor.engine.compiled.layout import Table
 from monitor.errors import UserError
 
 NO_CODES = np.zeros(0, np.int64)
 NOT_HELD = np.zeros((0, 0), bool)
-_FIRST_TIME, _LAST_TIME = -62_135_596_800 * 10**6, 253_402_300_799 * 10**6  # the years 1 to 9999
 
 
 def _plain(array: Any, kind: type) -> Table:
@@ -54,43 +54,47 @@ def as_times(times: Any, rows: int) -> Table:
     """Epoch microseconds, NO_TIME where unknown."""
     if times is None:
         return NO_CODES
-    array = np.atleast_1d(times)
+    array = np.array(times, ndmin=1, copy=None)
     _check_length("times", len(array), rows)
-    if array.dtype.kind in "iuf" and not (abs(array) >= 1e11).any():
-        return np.where(np.isnan(array), NO_TIME, np.round(array * 1e6)).astype(np.int64)
+    if array.dtype.kind in "iuf":
+        micros = np.empty(rows, np.int64)
+        if microseconds(_plain(array, np.float64), micros):
+            return micros
     if array.dtype.kind != "M":
         import polars as pl
 
         from monitor.timestamps import parse_times
 
         array = parse_times(pl.Series(array.tolist(), strict=False))
-    micros = array.astype("datetime64[us]").view(np.int64)
-    micros[(micros < _FIRST_TIME) | (micros > _LAST_TIME)] = NO_TIME
-    return micros
+    return array.astype("datetime64[us]").view(np.int64)
 
 
 def as_labels(name: str, labels: Any, rows: int) -> list[Any] | str | int:
     """One label for all rows, or a list with one for each."""
+    if type(labels) is list:
+        _check_length(name, len(labels), rows)
+        return labels
     if isinstance(labels, str | int | np.integer):
         return str(labels)
-    listed = (
-        labels.to_list()
-        if hasattr(labels, "to_list")
-        else labels.tolist()
-        if hasattr(labels, "tolist")
-        else list(labels)
+    return as_labels(
+        name, labels.to_list() if hasattr(labels, "to_list") else np.asarray(labels, object).tolist(), rows
     )
-    _check_length(name, len(listed), rows)
-    return list(listed)
 
 
-def encode(labels: Any, rows: int, codes_of: Callable[[list[Any]], list[int]]) -> Table:
-    """The code of each row's label. `codes_of` sees each distinct label once."""
+def encode(
+    labels: Any, rows: int, codes_of: Callable[[list[Any]], list[int]], known: Mapping[Any, int]
+) -> Table:
+    """The code of each row's label. Unless all are `known`, `codes_of` sees each distinct label once."""
     if not isinstance(labels, list):
-        return np.full(rows, codes_of([labels])[0] if rows else 0, np.int64)
-    distinct = list(dict.fromkeys(labels))
-    codes = dict(zip(distinct, codes_of(distinct), strict=True))
-    return np.fromiter(map(codes.__getitem__, labels), np.int64, rows)
+        codes = np.empty(rows, np.int64)
+        if rows:
+            codes.fill(known[labels] if labels in known else codes_of([labels])[0])
+        return codes
+    try:
+        return np.fromiter(map(known.__getitem__, labels), np.int64, rows)
+    except KeyError:
+        distinct = list(dict.fromkeys(labels))
+        return encode(labels, rows, codes_of, dict(zip(distinct, codes_of(distinct), strict=True)))
 
 
 def _check_length(name: str, length: int, rows: int) -> None:

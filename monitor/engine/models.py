@@ -62,7 +62,7 @@ class Baseline(NamedTuple):
 
 
 def baseline_of(key: Key) -> Baseline:
-    measured = {name: key.record[name] for name in ("tick", "budget")}
+    measured = {name: key.record[name] for name in ("tick", "trusted_tick", "budget")}
     return Baseline(capture(key), measured, key.channels["last"].copy())
 
 

@@ -81,9 +81,11 @@ class Monitor:
         mode_codes = inputs.NO_CODES
         if modes is not None:
             labels = inputs.as_labels("modes", modes, rows)
-            mode_codes = inputs.encode(labels, rows, lambda distinct: list(map(label_code, distinct)))
+            mode_codes = inputs.encode(labels, rows, lambda distinct: list(map(label_code, distinct)), {})
         names = DEFAULT_KEY if keys is None else inputs.as_labels("keys", keys, rows)
-        return self._run(array, inputs.encode(names, rows, self._slots_of), micros, mode_codes, held)
+        return self._run(
+            array, inputs.encode(names, rows, self._slots_of, self._store.slots), micros, mode_codes, held
+        )
 
     def _run(self, values: Table, slots: Table, times: Table, modes: Table, held: Table) -> Verdicts:
         store, rows = self._store, len(values)
@@ -171,7 +173,7 @@ class Monitor:
         learner = Monitor(self.channels, self.settings, cycle="none", second_opinions=[])
         array = inputs.as_values(values, self.channels)
         names = DEFAULT_KEY if keys is None else inputs.as_labels("keys", keys, len(array))
-        inputs.encode(names, len(array), learner._slots_of)
+        inputs.encode(names, len(array), learner._slots_of, {})
         learner._store.tables.keys["refit_at"] = NOT_DUE
         learner.update(array, names, times)
         for name in learner.keys() or [DEFAULT_KEY]:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from river import stats
 
 from monitor.engine.alerts import Alert, ChannelShare, alert_id, rfc3339
-from monitor.engine.compiled.layout import NO_TIME, Table
+from monitor.engine.compiled.clock import FIRST_TIME, LAST_TIME
+from monitor.engine.compiled.layout import Table
 from monitor.engine.settings import SecondOpinion
 from monitor.engine.store import Key, Store
 from monitor.errors import UserError
@@ -103,7 +104,7 @@ class Panel:
             if channels is not None and self._seen[name] > store.settings.reference
         ]
         notice = key.story.open.get("second_opinion")
-        when = None if time == NO_TIME else rfc3339(time)
+        when = rfc3339(time) if FIRST_TIME <= time <= LAST_TIME else None
         if objections:
             self._last_objection[name] = event
         if notice is not None and event - self._last_objection.get(name, notice.event) >= QUIET:

@@ -18,7 +18,7 @@ class State(IntEnum):
     OFF = 3
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Verdicts:
     """One entry per input row, in input order. Scores are fractions of their threshold, 0 while learning."""
 

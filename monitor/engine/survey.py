@@ -26,7 +26,7 @@ def survey(key: Key) -> None:
     places = key.places(key.stored_rows)
     marks = tables.marks[key.slot, places]
     healthy = marks["healthy"]
-    ticks = record["tick"] - (record["tick"] - marks["tick"][healthy].astype(np.int64)) % 2**32
+    ticks = record["tick"] + (marks["tick"][healthy] - record["tick"]).astype(np.int32)
     series, spread = _standardise(tables.history[key.slot, places[healthy]].T.copy())
     was_cyclic = key.channels["period"] > 0
     periods = key.channels["period"] = find_periods(series, ticks, _declared_period(key))

@@ -68,6 +68,9 @@ KEY = _record(
     [
         ("events", "i8"),
         ("tick", "i8"),
+        ("trusted_tick", "i8"),
+        ("trusted_time", "i8"),
+        ("doubts", "i8"),
         ("last_time", "i8"),
         ("out_of_order", "i8"),
         ("review_at", "i8"),
@@ -119,7 +122,7 @@ CHANNEL = _record(
     ]
 )
 
-MARK = np.dtype([("tick", "u4"), ("healthy", "?")])
+MARK = np.dtype([("tick", "i4"), ("healthy", "?")])  # the tick's low bits
 
 # What healthy history has shown, kept beyond the present window.
 LONG_MEMORY = [

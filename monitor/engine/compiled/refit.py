@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.engine.compiled.autoregression import fit_forecast, robust_moments
+from monitor.engine.compiled.clock import LONG_GAP, phase_of
 from monitor.engine.compiled.episodes import release
 from monitor.engine.compiled.jit import entry, f32, fitting, plain
 from monitor.engine.compiled.kliep import fit_kliep
@@ -10,7 +11,6 @@ from monitor.engine.compiled.layout import LANES, PHASES, SOURCES, Record, Table
 from monitor.engine.compiled.level import fit_level
 from monitor.engine.compiled.novelty import fit_novelty
 from monitor.engine.compiled.quality import fit_quality
-from monitor.engine.compiled.stream import LONG_GAP, phase_of
 from monitor.engine.compiled.ulsif import features_of, fit_ulsif
 from monitor.engine.compiled.whitening import UNCLIPPED, lagged, residuals_of
 
@@ -32,7 +32,7 @@ def _unroll(key: Record, history: Table, marks: Table, healthy_only: bool) -> tu
         wanted = marks[place].healthy or not healthy_only
         for j in range(width):
             series[j, t] = history[place, j] if wanted else np.nan
-        ticks[t] = key.tick - ((key.tick - np.int64(marks[place].tick)) & 0xFFFFFFFF)
+        ticks[t] = key.tick + np.int32(marks[place].tick - key.tick)
         breaks[t] = t > 0 and ticks[t] - ticks[t - 1] > LONG_GAP
         place = place + 1 if place + 1 < size else 0
     return series, ticks, breaks

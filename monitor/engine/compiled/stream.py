@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitor.engine.compiled.clock import keep_time, phase_of
 from monitor.engine.compiled.episodes import follow, weigh
 from monitor.engine.compiled.jit import clip, entry, f32, larger, step, stream_entry
 from monitor.engine.compiled.kliep import update_kliep
@@ -12,9 +13,7 @@ from monitor.engine.compiled.layout import (
     MODE,
     NO_TIME,
     OUT_OF_LIMITS,
-    PHASES,
     QUALITY,
-    RECENT_TIMES,
     REFIT,
     REVIEW,
     SOURCES,
@@ -30,33 +29,9 @@ from monitor.engine.compiled.whitening import whiten
 from monitor.engine.results import State
 
 OFF = State.OFF.value
-LONG_GAP = 4  # ticks; the forecast does not reach across more
 SETTLING_ROWS = 8
 LATE = 64  # events into an episode
 MOST_PATIENCE = 64  # calm events before an intermittent change is over
-
-
-@step
-def phase_of(tick: int, period: float) -> int:
-    return int((tick + 0.5) / period % 1.0 * min(np.floor(period), PHASES))
-
-
-@step
-def _keep_time(key: Record, time: int) -> int:
-    """Count the event. Return the ticks since the last one: 1, or more if events were skipped."""
-    key.events += 1
-    key.times[key.events % RECENT_TIMES] = time
-    ticks = 1
-    if time != NO_TIME:
-        if key.last_time == NO_TIME:
-            key.first_time = time
-        elif time <= key.last_time:
-            key.out_of_order += 1
-        elif time - key.last_time > key.interval * (1.5e6 if key.regular else 30e6):
-            ticks = int(min((time - key.last_time) / (key.interval * 1e6) + 0.5, 1e9))
-        key.last_time = time
-    key.tick += ticks
-    return ticks
 
 
 @step
@@ -143,7 +118,7 @@ def advance(
         if modes.size and modes[row] != 0 and modes[row] != key.mode:
             key.wake = MODE
             return position
-        ticks = _keep_time(key, times[row] if times.size else NO_TIME)
+        after_gap = keep_time(key, times[row] if times.size else NO_TIME)
         if key.state == OFF:
             states[row] = OFF
             continue
@@ -172,7 +147,7 @@ def advance(
                     channel.value = np.nan
         key.rows += 1
 
-        if key.fitted_rows and _judge(key, all_groups[slot], channels, policy, ticks > LONG_GAP):
+        if key.fitted_rows and _judge(key, all_groups[slot], channels, policy, after_gap):
             trouble |= CHANGED
         if trouble:
             if key.calm:
