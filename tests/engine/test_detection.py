@@ -173,3 +173,22 @@ def test_a_declared_cycle_keeps_its_phase_across_a_gap(cycle):
 
     assert 2200 <= np.flatnonzero(alarm(cycle))[0] < 2205
     assert not alarm("none")[2200:2210].any()
+
+
+@pytest.mark.parametrize("trouble", ["swapped", "far ahead", "far behind", "unknown", "set back"])
+def test_a_cycle_keeps_its_phase_through_bad_timestamps(trouble):
+    values = noise(4000, 1) + 20 * (np.arange(4000)[:, None] % 60 < 30)
+    times = START + np.arange(4000.0)
+    odd = np.arange(1510, 4000, 60)
+    match trouble:
+        case "swapped":
+            times[odd], times[odd + 1] = times[odd + 1], times[odd]
+        case "far ahead":
+            times[odd[::10]] += 86_400 * 400 + 3
+        case "far behind":
+            times[odd] = 0
+        case "unknown":
+            times[odd] = np.nan
+        case "set back":
+            times[2000:] -= 1234
+    assert not monitor_for(values).update(values, times=times).alarm.any()

@@ -172,7 +172,9 @@ def test_a_daily_spike_is_learned_and_one_at_another_hour_is_not(step):
     values[day // 12 :: day, 0] += 25
     odd = 13 * day + day // 2
     values[odd, 0] += 25
-    alarms = np.flatnonzero(run(values, step=step).alarm)
+    verdicts = run(values, step=step)
+    alarms = np.flatnonzero(verdicts.alarm)
+    assert bool(notices(verdicts, "recurring")) == (day > 512)  # too long a cycle for the history to hold
     late = alarms[alarms > 7 * day]
     assert late[0] == odd and late[-1] < odd + 10
 

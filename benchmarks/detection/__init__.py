@@ -1,0 +1,1 @@
+"""Streams, detectors and scoring for `bench_detection`."""
