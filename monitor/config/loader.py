@@ -12,7 +12,8 @@ from monitor.validation import convert
 
 MAX_BYTES = 1 << 20
 _MAX_DEPTH = 30
-_MAX_VALUES = 200_000
+_MAX_VALUES = 50_000
+_MAX_DIGITS = 100
 
 
 class _Loader(yaml.SafeLoader):
@@ -21,22 +22,25 @@ class _Loader(yaml.SafeLoader):
     def __init__(self, stream: bytes) -> None:
         super().__init__(stream)
         self._sizes: dict[int, int] = {}
-        self._depth = 0
+        self._depth = self._values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
+        is_alias, before = self.check_event(yaml.AliasEvent), self._values
         self._depth += 1
         if self._depth > _MAX_DEPTH:
             raise UserError(f"Settings are nested more than {_MAX_DEPTH} deep.")
         node: Any = super().compose_node(parent, index)
         self._depth -= 1
-        if isinstance(node, yaml.CollectionNode) and id(node) not in self._sizes:
-            pairs = isinstance(node, yaml.MappingNode)
-            children = [child for pair in node.value for child in pair] if pairs else node.value
-            self._sizes[id(node)] = 1 + sum(self._sizes.get(id(child), 1) for child in children)
-            if self._sizes[id(node)] > _MAX_VALUES:
-                raise UserError(f"It holds more than {_MAX_VALUES:,} values once its aliases are expanded.")
-            if pairs:
-                _refuse_repeats(node)
+        if is_alias and id(node) not in self._sizes:
+            raise UserError(f"The value on line {node.start_mark.line + 1} holds an alias of itself.")
+        self._values += self._sizes[id(node)] if is_alias else 1
+        if self._values > _MAX_VALUES:
+            raise UserError(f"It holds more than {_MAX_VALUES:,} values once its aliases are expanded.")
+        self._sizes[id(node)] = self._values - before
+        if node.tag.endswith(":int") and len(node.value) > _MAX_DIGITS:
+            raise UserError(f"The number on line {node.start_mark.line + 1} has too many digits.")
+        if isinstance(node, yaml.MappingNode):
+            _refuse_repeats(node)
         return node
 
 
@@ -71,6 +75,6 @@ def parse_config(text: bytes) -> Config:
         raise UserError(f"It is not valid YAML{where}: {error.problem}.") from None
     except UserError:
         raise
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+    except (yaml.YAMLError, ValueError, OverflowError, LookupError, AttributeError) as error:
         raise UserError(f"It is not valid YAML: {str(error).splitlines()[0]}.") from None
     return convert({} if data is None else data, Config)

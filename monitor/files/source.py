@@ -139,5 +139,5 @@ class FileSource:
 def _decode(position: bytes) -> Bookmark | None:
     try:
         return msgspec.json.decode(position or b"null", type=Bookmark | None)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise StateError(f"The saved position is damaged: {error}. Move the state file away.") from None

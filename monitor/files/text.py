@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from monitor.files.header import HEAD_LINES, find_delimited_header
 from monitor.files.jsonlines import JsonLinesParser
 from monitor.files.lines import CHUNK_BYTES, LineStream
 from monitor.files.table import NO_ROWS, Bookmark, Chunk
+
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 class TextTable:
@@ -50,7 +53,7 @@ class TextTable:
 
     def _start(self, data: bytes) -> int:
         """Choose the parser if enough has arrived, consume the header, and return its size."""
-        lines = data.splitlines(keepends=True)[:HEAD_LINES]
+        lines = [line[0] for line in islice(_LINE.finditer(data), HEAD_LINES)]
         text = [line.decode("utf-8-sig", errors="replace") for line in lines]
         first = next((line.strip() for line in text if line.strip()), "")
         if "\0" in first:
@@ -64,7 +67,8 @@ class TextTable:
         if not (enough or self._live):
             return 0
         if not first:
-            size, count = sum(map(len, lines)), len(lines)
+            blank = max(data[: len(data) - len(data.lstrip())].rstrip(b" \t\v\f"), b"".join(lines), key=len)
+            size, count = len(blank), len(blank.splitlines())
         elif any(line.lstrip().startswith('{"') for line in text[:5]) or first.startswith("{"):
             self._parser, self.fixed_columns = JsonLinesParser(), False
             size, count = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8), 0

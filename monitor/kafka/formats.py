@@ -29,5 +29,5 @@ def unpack(data: bytes, kind: Any) -> Any:
         )
     try:
         return msgspec.msgpack.decode(body[1:], type=kind)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Damaged(str(error)) from None

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_MESSAGE_BYTES = 8 << 20
+MAX_MESSAGE_EVENTS = 100_000
 
 ABSENT = float("nan")
 """Stands for a field that a message lacks. Tell it from other NaNs with `is`."""
@@ -161,6 +162,9 @@ class FieldReader:
             if batch is not item and not _is_telegraf_batch(batch):
                 events.append(item)
                 messages.append(index)
+                continue
+            if len(batch) > MAX_MESSAGE_EVENTS:
+                problems[index] = Problem("too_large", f"it holds more than {MAX_MESSAGE_EVENTS:,} events")
                 continue
             for entry in batch:
                 try:

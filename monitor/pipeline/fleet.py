@@ -65,7 +65,7 @@ class Fleet:
         self._unsaved[batch.equipment].update(keys)
         with self.lock:
             verdicts = self.monitors[batch.equipment].update(
-                batch.values, batch.keys, batch.times, batch.modes, batch.held
+                batch.values, keys[0] if len(keys) == 1 else batch.keys, batch.times, batch.modes, batch.held
             )
         return batch, verdicts
 

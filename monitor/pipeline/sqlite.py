@@ -54,13 +54,15 @@ class SqliteStore:
 
     def load(self) -> Iterator[KeyState]:
         with self._explained():
-            yield from map(KeyState._make, self._db.execute("SELECT equipment, key, state FROM keys"))
+            for row in self._db.execute("SELECT equipment, key, state FROM keys"):
+                yield msgspec.convert(row, KeyState)  # Any SQLite column can hold any type.
 
     def progress(self) -> tuple[bytes, Backlog]:
         """Return the source's position, empty at first, and the alerts that sinks still owe."""
         with self._explained():
             row = self._db.execute("SELECT position, backlog FROM progress").fetchone()
-            return (row[0], msgspec.json.decode(row[1], type=Backlog)) if row else (b"", {})
+            position, backlog = msgspec.convert(row or (b"", b"{}"), tuple[bytes, bytes])
+            return position, msgspec.json.decode(backlog, type=Backlog)
 
     def save(self, states: Iterable[KeyState], position: bytes, backlog: Backlog) -> None:
         with self._explained(), self._db:
@@ -81,12 +83,16 @@ class SqliteStore:
         try:
             yield
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+            if code == sqlite3.SQLITE_ERROR:  # A table or a column is gone, or its text is not UTF-8.
+                raise self._damaged(error) from None
+            if code == sqlite3.SQLITE_BUSY:
                 fix = "Stop the other ratiowatch that uses it, or set state.path to another file."
             else:
                 fix = "Check its permissions and the free space. The last checkpoint is intact."
             raise UserError(f"Cannot use the state file {self._path}: {error}. {fix}") from None
-        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
-            raise StateError(
-                f"The state file {self._path} is damaged: {error}. Move it away to learn again."
-            ) from None
+        except (sqlite3.DatabaseError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> StateError:
+        return StateError(f"The state file {self._path} is damaged: {error}. Move it away to learn again.")

@@ -137,3 +137,16 @@ def test_reads_standard_input(recording):
     write_config("-")
     subprocess.run([*COMMAND, "run", "c.yaml"], input=recording[0], check=True, capture_output=True)
     assert read_alerts("live.jsonl") == recording[1]
+
+
+def test_a_full_disk_is_explained_and_the_next_run_continues_from_the_last_state(ratiowatch, recording):
+    pumps()[:100].write_csv("in.csv")
+    ratiowatch("run", "c.yaml")
+    before = Path("c.state.db").read_bytes()
+    pumps().write_csv("in.csv")
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({len(before) + 8192},) * 2); "
+    full = subprocess.run([*COMMAND[:2], limit + COMMAND[2], "run", "c.yaml"], capture_output=True, text=True)
+    assert full.returncode == 1
+    assert "Error: Cannot use the state file" in full.stderr and "the free space" in full.stderr
+    assert "after 1500 events" in ratiowatch("run", "c.yaml").err
+    assert read_alerts("live.jsonl") == recording[1] * 2
