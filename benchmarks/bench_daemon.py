@@ -48,7 +48,9 @@ class Feed:
     def __init__(self, site, keys):
         self.site, self.plant, self.count = site, Plant(keys), 0
         site.create(PARTITIONS)
-        self.producer = confluent_kafka.Producer({"bootstrap.servers": site.broker.servers, "linger.ms": 5})
+        self.producer = confluent_kafka.Producer(
+            {"bootstrap.servers": site.broker.servers, "queue.buffering.max.messages": 0}
+        )
 
     def send(self, keys, values):
         produce, topic = self.producer.produce, self.site.topic

@@ -1,5 +1,6 @@
 """The adapter for kafka-python."""
 
+import sys
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -65,6 +66,8 @@ class KafkaPython:
     name = "kafka-python"
 
     def __init__(self, connection: Connection) -> None:
+        # Its network threads need the GIL many times for each request, and by default wait 5 ms each time.
+        sys.setswitchinterval(0.001)
         self.settings: dict[str, Any] = {
             "bootstrap_servers": connection.servers(),
             "client_id": "ratiowatch",
