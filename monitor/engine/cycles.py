@@ -5,6 +5,7 @@ import numpy as np
 from monitor.engine.compiled.layout import PHASES, Table
 
 SHORTEST_PERIOD = 4
+SLIP = 10.0  # a mean squared z-score
 STRONG_ECHO = 0.35  # autocorrelation at the period
 
 
@@ -41,25 +42,42 @@ def _best_period(values: Table, ticks: Table, rebound: Table) -> float:
         cluster[rebound[cluster].argmax()]
         for cluster in (peaks[peaks <= peaks[0] + reach], peaks[peaks >= peaks[-1] - reach])
     )
-    # The spectral peak places a smooth cycle far more precisely than any whole lag does.
-    known = np.isfinite(values)
     rough = last / round(last / first)
-    trials = rough + np.linspace(-1, 1, 9) * rough**2 / (4 * len(values))
-    angles = np.outer(2 * np.pi / trials, ticks[known] - ticks[0]).astype(np.float32)
-    power = (np.cos(angles) @ values[known]) ** 2 + (np.sin(angles) @ values[known]) ** 2
-    curve = np.polyfit(trials - rough, np.log(power + 1e-9), 2)
-    smooth = float(np.clip(rough - curve[1] / (2 * curve[0] - 1e-12), trials[0], trials[-1]))
-    candidates = [*map(float, sorted({int(smooth), int(smooth) + 1, first, last})), smooth]
-    left = [without_cycle(values, ticks, period) for period in candidates]
+    nearby = {first, last, *range(round(rough) - 1, round(rough) + 2), round(2 * rough), round(3 * rough)}
+    periods = sorted(period for period in nearby if SHORTEST_PERIOD <= period <= len(rebound) - 2)
+    # Foretell the later half from the earlier: a cycle that keeps no exact time is left to the forecast.
+    left = [_unforeseen(values, ticks, period) for period in periods]
     errors = [_mean_square(rest) for rest in left]
-    # A whole period wins unless clearly worse: most cycles are set by a clock.
-    best = int(np.argmin([*errors[:-1], 1.1 * errors[-1]]))
+    if not periods or min(errors) > 0.8 * _mean_square(values):
+        return 0.0
+    best = int(np.argmin(errors))
+    if slips(values, ticks, periods[best]):
+        return 0.0
     # A wandering channel can seem to repeat, but its steps do not.
-    for lag in (1, max(int(candidates[best]) // 8, 2)):
+    for lag, most in ((1, 0.8), (max(periods[best] // 8, 2), 0.6)):
         steps, steps_left = (_mean_square(x[lag:] - x[:-lag]) for x in (values, left[best]))
-        if steps_left < 0.6 * steps and errors[best] < 0.6 * _mean_square(values):
-            return candidates[best]
+        if steps_left < most * steps:
+            return float(periods[best])
     return 0.0
+
+
+def slips(values: Table, ticks: Table, period: int) -> bool:
+    """Whether the cycle runs early or late for stretches: what it leaves then follows its own slope."""
+    rest = _unforeseen(values, ticks, period)
+    cycle, reach = values - rest, max(period // 16, 1)
+    slope = np.nan_to_num(cycle[2 * reach :] - cycle[: -2 * reach])
+    products = np.array_split(slope * np.nan_to_num(rest[reach:-reach]), 4)
+    return bool(np.mean([part.sum() ** 2 / (part @ part + 1e-9) for part in products]) > SLIP)
+
+
+def _unforeseen(values: Table, ticks: Table, period: int) -> Table:
+    """Each value less the mean of its phase in the other half of the rows."""
+    cells = ticks % period + period * (np.arange(len(values)) >= len(values) // 2)
+    known = np.isfinite(values)
+    totals, counts = (
+        np.bincount(cells, weights, 2 * period) for weights in (np.where(known, values, 0), known)
+    )
+    return np.asarray(values - np.roll(totals / np.where(counts, counts, np.nan), period)[cells])
 
 
 def _mean_square(values: Table) -> float:

@@ -132,7 +132,7 @@ def diagnose(key: Key, events: int, before: Table, *, over: bool = False) -> Dia
 
     rows = key.latest(stored)[:length, ranked] if over else key.latest(min(stored, PRESENT_ROWS))[:, ranked]
     after = level(rows)
-    spread = max(float(key.channels["spread"][lead]), 1e-300)
+    spread = max(float(key.channels["spread"][lead]), 1e-30)
     spread_after = float(np.nan_to_num(moments(rows)[1][0]))
     moved = float(np.nan_to_num(abs(after[0] - before[lead]))) / spread
     widened = abs(np.log(spread_after / spread + 1e-3)) * (length >= 4)

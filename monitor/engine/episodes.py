@@ -5,12 +5,13 @@ import numpy as np
 from monitor.engine import modes, recurrence
 from monitor.engine.alerts import Alert, Kind, Severity, Status
 from monitor.engine.announce import close, fire, from_to, number, shares
-from monitor.engine.compiled.layout import OUT_OF_LIMITS
+from monitor.engine.compiled.layout import LONG_MEMORY, OUT_OF_LIMITS
 from monitor.engine.compiled.quality import SHORTEST_STUCK
 from monitor.engine.compiled.stream import MOST_PATIENCE
 from monitor.engine.diagnosis import Diagnosis, diagnose, find_onset, levels_before, moments
 from monitor.engine.store import NOT_DUE, Key
 from monitor.engine.story import Episode
+from monitor.engine.survey import doubt_cycle
 
 CRITICAL_SIZE = 10.0  # standard deviations
 LONGEST_SPIKE = 2  # events
@@ -74,7 +75,12 @@ def review(key: Key) -> list[Alert]:
         _restate(key, episode, found)
         alerts += end(key, "accepted", "it has stayed steady, and is the new normal")
         modes.set_aside(key)
+        doubt_cycle(key, episode.channel)
+        # The machine is at a new level, but its channels keep their character.
+        character = {name: key.groups[name].copy() for name, *_ in LONG_MEMORY}
         key.start_learning(keep=key.events - episode.steady_since)
+        for name, values in character.items():
+            key.groups[name] = values
     return alerts
 
 
@@ -84,6 +90,9 @@ def resolve(key: Key) -> list[Alert]:
     found = _diagnose(key, episode, over=True)
     episode.size = max(episode.size, found.size)
     recurrence.note(key, episode)
+    doubt_cycle(key, episode.channel)
+    if episode.allowed_events and not episode.timely and "episode" not in key.story.open:
+        key.mark(key.events - episode.onset_event + 1 + LEAD_IN, healthy=True)  # a habit: learn it
     _restate(key, episode, found)
     lasted = "1 event" if found.events == 1 else f"{found.events:,} events"
     return end(key, "resolved", f"it was back to normal after {lasted}")

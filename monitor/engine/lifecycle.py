@@ -48,7 +48,8 @@ def learn(key: Key) -> list[Alert]:
             key.story.pinned = models.capture(key)
         return notices.check_reference(key)
     if drifted or key.slot in key.store.stories:
-        return notices.review_reference(key) + notices.review_drift(key, drifted) + recurrence.review(key)
+        # The end of an unsteady reference sets a new baseline, from which nothing has drifted yet.
+        return (notices.review_reference(key) or notices.review_drift(key, drifted)) + recurrence.review(key)
     return []
 
 
@@ -111,6 +112,7 @@ def relearn(key: Key) -> list[Alert]:
     alerts = close_everything(key, "resolved", "an operator asked to learn again")
     key.story.modes.clear()
     key.story.past.clear()
+    key.story.untimed.clear()
     key.start_learning()
     settle_state(key)
     return alerts

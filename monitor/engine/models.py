@@ -18,10 +18,12 @@ _CHANNEL_FIELDS = [name for name, _ in layout.CHANNEL_MODE_FIELDS]
 def capture(key: Key) -> Model:
     tables, groups, stored = key.store.tables, key.groups, key.stored_rows
     own = len(groups) // 2
+    # Relation views keep what they knew after a survey has dropped them.
+    related = groups["explained"][own:].any() or groups["scale"][own:].any()
     return Model(
         counters=[int(key.record[name]) for name in _KEY_FIELDS],
         channels=key.channels[_CHANNEL_FIELDS].astype(_CHANNEL_PART).tobytes(),
-        groups=(groups if groups["explained"][own:].any() else groups[:own]).tobytes(),
+        groups=(groups if related else groups[:own]).tobytes(),
         history=tables.history[key.slot, :stored].tobytes(),
         marks=tables.marks[key.slot, :stored].tobytes(),
         profiles=tables.profiles[key.slot, key.channels["period"] > 0].tobytes(),

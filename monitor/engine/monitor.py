@@ -1,7 +1,7 @@
 """The engine's public face."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -52,6 +52,8 @@ class Monitor:
         self._store = Store(self.channels, self.settings)
         self._off = {label_code(label) for label in self.settings.off_modes}
         self._baselines: dict[str | None, models.Baseline] = {}
+        self.after_wake: Callable[[], None] | None = None
+        """Called within `update` after each fit or alert, when every key is whole and may be read."""
         self._panel: Panel | None = None
         if self.settings.second_opinions:
             from monitor.engine import opinions
@@ -117,6 +119,8 @@ class Monitor:
                 states[row], alerts = lifecycle.handle(key, wake)
                 position += 1
             found += [(row, alert) for alert in alerts]
+            if self.after_wake:
+                self.after_wake()
         if self._panel is not None:
             found += self._ask(self._panel, values, slots, times, states)
         found.sort(key=lambda pair: pair[0])

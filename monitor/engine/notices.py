@@ -20,7 +20,7 @@ def review_drift(key: Key, drifted: bool) -> list[Alert]:
     if not drifted or "unsteady_reference" in key.story.open:
         return []
     moved = np.flatnonzero([has_drifted(*pair, 1.0) for pair in zip(channels, rules, strict=True)])
-    sizes = abs(channels["mean"] - channels["baseline"]) / np.maximum(channels["baseline_spread"], 1e-300)
+    sizes = abs(channels["mean"] - channels["baseline"]) / np.maximum(channels["baseline_spread"], 1e-30)
     moved = moved[np.argsort(-sizes[moved], kind="stable")][:MOST_CHANNELS]
     sizes = sizes[moved].clip(max=1e6)
     before, after = channels["baseline"][moved], channels["mean"][moved]

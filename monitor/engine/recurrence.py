@@ -49,7 +49,7 @@ def expect(key: Key, episode: Episode) -> list[Alert]:
             severity="info",
             onset_event=min(past.onset_event for past in forerunners),
             score=1,
-            summary=f"{name} {habit} and recovers by itself, so only a larger or longer one is an incident now",
+            summary=f"{name} {habit} and recovers, so only a larger or longer one is an incident now",
             channels=shares(key, [episode.channel], [1], [usual], [usual]),
         )
     ]

@@ -38,8 +38,8 @@ def refresh(key: Key) -> bool | None:
     if overdue or rows >= record["survey_at"]:
         _measure_rate(key)
         survey(key)
-        # A period that is no whole number of events is a machine's own, and keeps no exact time.
-        settled = full and not (key.channels["period"] % 1).any()
+        # A machine's own cycle may slip, so it is checked often until it has kept time for long.
+        settled = full and (rows > SURVEY_EVERY or not key.channels["period"].any())
         record["survey_at"] = rows + (max(SURVEY_EVERY, store.window) if settled else min(rows, store.window))
         pace -= 0.7 * _phase(key) * settled
     arguments = (key.slot, 0 if first else LAG, store.policy, store.rules, *store.tables)

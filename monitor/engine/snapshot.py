@@ -147,7 +147,7 @@ def _reshape(key: Key, body: _Body) -> Restored:
         for name in ("offset", "baseline", "baseline_spread", "longest_run"):
             key.channels[name][new] = models.channels_of(source)[name][old]
     lost = [f"its {len(story.modes)} other modes"] if story.modes else []
-    story.modes, story.past, story.pinned = [], [], None
+    story.modes, story.past, story.untimed, story.pinned = [], [], [], None
     if key.record["rows"] >= key.record["refit_at"]:
         alerts += lifecycle.learn(key)
     lifecycle.settle_state(key)

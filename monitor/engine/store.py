@@ -161,6 +161,7 @@ class Key:
             "ulsif",
             "excursion",
             "sustained",
+            "previous",
             "distance",
             "activity",
         ):
@@ -182,7 +183,7 @@ class Key:
         groups.view(np.uint8).fill(0)
         groups["bandwidth"], groups["ridge"] = FIRST_BANDWIDTH, FIRST_RIDGE
         # Lanes that watch nothing still run, on values that keep them finite and silent.
-        for name in ("limits", "level_limits", "radii", "threshold"):
+        for name in ("limits", "level_limits", "pair_limits", "radii", "threshold"):
             groups[name] = 20
         channels["period"] = channels["longest_run"] = channels["usual_missing"] = 0
         channels["mean"] = channels["baseline"] = np.nan

@@ -62,6 +62,8 @@ class Story(Struct):
     last_closed_event: int = 0
     past: list[PastEpisode] = []
     modes: list[Mode] = []
+    untimed: list[int] = []
+    """Channels whose cycle has slipped, and is no longer relied on."""
     pinned: Model | None = None
     label: int = 0
     """The mode that the model belongs to. It outlasts a spell of being off."""

@@ -6,7 +6,7 @@ from monitor.durations import parse_duration
 from monitor.engine.compiled.autoregression import robust_moments
 from monitor.engine.compiled.layout import LANES, LONG_MEMORY, SOURCES, Table
 from monitor.engine.compiled.whitening import GLITCH
-from monitor.engine.cycles import find_periods, without_cycle
+from monitor.engine.cycles import find_periods, slips, without_cycle
 from monitor.engine.relations import find_relations
 from monitor.engine.store import Key
 
@@ -21,19 +21,38 @@ def _declared_period(key: Key) -> float | None:
     return float(np.nan_to_num(parse_duration(cycle) / key.record["interval"]))
 
 
-def survey(key: Key) -> None:
-    tables, record, groups = key.store.tables, key.record, key.groups
+def _history(key: Key, *, healthy_only: bool) -> tuple[Table, Table, Table]:
+    """The standardised series as (channels, rows), their spreads, and each row's tick."""
+    tables, tick = key.store.tables, key.record["tick"]
     places = key.places(key.stored_rows)
-    marks = tables.marks[key.slot, places]
-    healthy = marks["healthy"]
-    ticks = record["tick"] + (marks["tick"][healthy] - record["tick"]).astype(np.int32)
-    series, spread = _standardise(tables.history[key.slot, places[healthy]].T.copy())
+    if healthy_only:
+        places = places[tables.marks["healthy"][key.slot, places]]
+    ticks = tick + (tables.marks["tick"][key.slot, places] - tick).astype(np.int32)
+    return *_standardise(tables.history[key.slot, places].T.copy()), ticks
+
+
+def doubt_cycle(key: Key, channel: int) -> None:
+    """After an episode: if it was the channel's cycle that slipped, stop relying on that cycle."""
+    period = int(key.channels["period"][channel])
+    if period and key.store.settings.cycle == "auto" and not key.store.settings.pin_reference:
+        series, _, ticks = _history(key, healthy_only=False)
+        if slips(series[channel], ticks, period):
+            key.story.untimed.append(channel)
+            key.record["survey_at"] = key.record["refit_at"] = 0
+
+
+def survey(key: Key) -> None:
+    groups = key.groups
+    series, spread, ticks = _history(key, healthy_only=True)
     was_cyclic = key.channels["period"] > 0
-    periods = key.channels["period"] = find_periods(series, ticks, _declared_period(key))
+    periods = find_periods(series, ticks, _declared_period(key))
+    if key.slot in key.store.stories:
+        periods[key.story.untimed] = 0
+    key.channels["period"] = periods
     for channel in np.flatnonzero(periods):
         series[channel] = without_cycle(series[channel], ticks, periods[channel])
     sources, weights = find_relations(series.clip(-GLITCH / 2, GLITCH / 2), key.store.rules)
-    weights *= spread[:, None] / spread[sources]
+    weights *= (spread[:, None] / spread[sources]).clip(max=1e30)
 
     def by_lane(per_channel: Table) -> Table:
         padded = np.zeros((2, len(groups) // 2 * LANES, SOURCES), per_channel.dtype)

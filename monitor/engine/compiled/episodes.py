@@ -28,7 +28,7 @@ def weigh(group: Record, policy: Record) -> bool:
     kliep_on, ulsif_on, novelty_on = policy.kliep, policy.ulsif, policy.novelty
     for lane in range(LANES):
         change = larger(group.kliep[lane] * kliep_on, group.ulsif[lane] * ulsif_on)
-        novelty = group.novelty[lane] * novelty_on
+        novelty = clip(group.novelty[lane], f32(0), f32(1e6)) * novelty_on
         residue = group.residue[lane] * (f32(1) if group.involved[lane] > 0 else f32(1.3))
         least = group.min_change[lane] if group.distance[lane] >= residue else f32(np.inf)
         group.change[lane] = change if (group.excursion[lane] >= least) | (change < UNWANTED) else UNWANTED

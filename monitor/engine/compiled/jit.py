@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from monitor.errors import UserError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 f32 = np.float32
@@ -21,9 +23,15 @@ def _compiler(*, cache: bool = False, **options: Any) -> Callable[[Function], Fu
     def decorate(function: Function) -> Function:
         if cache:
             function.__qualname__ += f"_{_DIGEST:08x}"
-        return cast(
-            Function, numba.njit(function, cache=cache, error_model="numpy", no_cfunc_wrapper=True, **options)
-        )
+        try:
+            compiled = numba.njit(
+                function, cache=cache, error_model="numpy", no_cfunc_wrapper=True, **options
+            )
+        except RuntimeError:  # numba found nowhere to write
+            raise UserError(
+                "The compiled engine needs a writable folder. Set NUMBA_CACHE_DIR to one."
+            ) from None
+        return cast(Function, compiled)
 
     return decorate
 

@@ -128,9 +128,10 @@ MARK = np.dtype([("tick", "i4"), ("healthy", "?")])  # the tick's low bits
 LONG_MEMORY = [
     _lanes("extremes", 2, EXTREMES),
     _lanes("level_extremes", 2),
+    _lanes("pair_extremes", 2),
     _lanes("kliep_precedent", RATIOS),
     _lanes("ulsif_precedent", 2, len(WINDOWS)),
-    *map(_lanes, ("seen", "steadiness", "spikiness")),
+    *map(_lanes, ("seen", "steadiness", "spikiness", "pace")),
 ]
 GROUP = _record(
     [
@@ -148,7 +149,8 @@ GROUP = _record(
         # novelty.py
         _lanes("limits", 2),
         _lanes("level_limits", 2),
-        *map(_lanes, ("activity", "sustained", "novelty")),
+        _lanes("pair_limits", 2),
+        *map(_lanes, ("activity", "sustained", "previous", "novelty")),
         # kliep.py
         _lanes("normalisers", RATIOS),
         _lanes("relief", RATIOS),

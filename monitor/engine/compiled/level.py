@@ -9,6 +9,7 @@ from monitor.engine.compiled.whitening import CLIPPED
 
 CREEP = 1 / 500  # the rate at which the anchor follows a steady view
 WANDER = 1 / 64  # and a loose one
+KEEPS_WITHIN = 0.5
 SUSPICIOUS = f32(0.3)  # a KLIEP score that stops the anchor, lest it follow a fault
 # After a large fault a machine settles a little off its old level. Within this share of the peak, it has
 # recovered.
@@ -48,6 +49,10 @@ def fit_level(group: Record, lane: int, design: Table, count: int, rule: Record)
     # 0 for a view that is mostly noise about its level, 1 for one that is mostly its own wandering.
     looseness = clip(group.gain[lane] - 1.5, 0.0, 1.0) * group.wanders[lane]
     tracking = f32(CREEP * rule.creeps + WANDER * (looseness + 0.1 * group.wanders[lane]))
+    # Quick enough to stay close to a view that drifts as fast as this one has been seen to.
+    tracking = max(
+        tracking, f32(min(rule.creeps * group.pace[lane] * group.scale[lane] / KEEPS_WITHIN, 2 * WANDER))
+    )
     anchor = f32(0)
     values, kept = design[CLIPPED, count % BLOCK : count], (f32(1) - tracking) ** BLOCK
     for b in range(count // BLOCK):

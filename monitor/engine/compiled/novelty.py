@@ -5,7 +5,8 @@ into the reference's tail. It falls monotonically, so a threshold on the ratio i
 event, which a fit to that tail places once for all the events until the next. The event must also
 stand out from the current ones: a burst of noise raises the limit while it lasts.
 
-The residual has such limits, and so has the level over the last few events, which whitening hides.
+The residual has such limits. So has the level, which whitening hides: over the last few events, and
+in two events running, which a heavy tail produces far more seldom than one.
 """
 
 from typing import Any
@@ -20,7 +21,8 @@ CLUSTER = 16  # events that count as one extreme
 HEAVIEST_TAIL = 0.3  # the largest Pareto index assumed
 # A heavy tail is not extrapolated beyond what this share of the budget's span would show.
 HORIZON_SHARE = 0.2
-ABOVE_LEVEL_RECORD = 1.4
+ABOVE_RECORD = 1.4
+LOOSE_LEEWAY = 8  # a loose view may go almost anywhere
 
 
 @step
@@ -28,6 +30,12 @@ def sustain(level: Any, value: Any) -> Any:
     """A quick moving average that no single event moves by more than 1, except to follow a recovery."""
     reach = abs(value) + f32(3)
     return clip(level + clip(f32(0.25) * (value - level), f32(-1), f32(1)), -reach, reach)
+
+
+@step
+def pair(first: Any, second: Any) -> tuple[Any, Any]:
+    """How far two values are both above 0, and both below."""
+    return -larger(-first, -second), -larger(first, second)
 
 
 @step
@@ -41,7 +49,11 @@ def update_novelty(group: Record) -> None:
         busy = larger(f32(1), f32(0.8) * activity * (f32(1) - group.involved[lane]))
         sudden = larger(z / group.limits[0, lane], -z / group.limits[1, lane]) / busy
         far = larger(level / group.level_limits[0, lane], -level / group.level_limits[1, lane])
-        group.novelty[lane] = larger(sudden, far * present * f32(level * deviation > 0))
+        far *= f32(level * deviation > 0)
+        high, low = pair(deviation, group.previous[lane])
+        twice = larger(high / group.pair_limits[0, lane], low / group.pair_limits[1, lane])
+        group.previous[lane] = deviation
+        group.novelty[lane] = larger(sudden, larger(far, twice) * present)
         group.activity[lane] += f32(1 / 12) * present * (clip(abs(z), f32(0), f32(4)) - activity)
 
 
@@ -90,13 +102,25 @@ def _fit_level_limits(
         deviation = deviations[0, t] - looseness * design[SLOWEST, t]
         deviations[0, t], deviations[1, t] = deviation, -deviation
         power += deviation * deviation
-    least = max(1.2 * gaussian * np.sqrt(power / count), floor) * (1 + 8 * looseness)
+    least = max(1.2 * gaussian * np.sqrt(power / count), floor) * (1 + LOOSE_LEEWAY * looseness)
     for side in range(2):
         record = max(
             highest(deviations[side, known:]) / group.scale[lane], group.level_extremes[side, lane] * fading
         )
         group.level_extremes[side, lane] = record
-        group.level_limits[side, lane] = max(least, ABOVE_LEVEL_RECORD * record * group.scale[lane])
+        group.level_limits[side, lane] = max(least, ABOVE_RECORD * record * group.scale[lane])
+
+
+@fitting
+def _fit_pair_limits(group: Record, lane: int, levels: Table, floor: float, fading: float) -> None:
+    pairs = np.zeros((2, levels.size), np.float32)
+    for t in range(levels.size - 1):
+        pairs[0, t], pairs[1, t] = pair(levels[t], levels[t + 1])
+    for side in range(2):
+        record = max(highest(pairs[side]) / group.scale[lane], group.pair_extremes[side, lane] * fading)
+        group.pair_extremes[side, lane] = record
+        least = floor * (1 + LOOSE_LEEWAY * group.looseness[lane])
+        group.pair_limits[side, lane] = max(least, ABOVE_RECORD * record * group.scale[lane])
 
 
 @fitting
@@ -137,5 +161,13 @@ def fit_novelty(
     gaussian = gaussian_quantile(2 * odds)
     least = gaussian * (1.05 + 15 / count) + 0.5 * rule.min_shift
     for side in range(2):
-        group.limits[side, lane] = max(least, extremes[side, EXTREMES - 1, lane] / unit * reach**index)
+        tail = extremes[side, EXTREMES - 1, lane] * reach**index
+        # What has happened twice is not novel. A wandering view that has stepped up will step down too.
+        twice = extremes[side, 1, lane]
+        if group.wanders[lane]:
+            twice = max(twice, extremes[1 - side, 1, lane], min(extremes[0, 0, lane], extremes[1, 0, lane]))
+        group.limits[side, lane] = max(least, max(tail, 1.2 * twice) / unit)
     _fit_level_limits(group, lane, design, count, known, max(2.3 * rule.min_shift, 3.0), gaussian, fading)
+    # Two independent events are both past a quantile as seldom as one is past its square.
+    quantile = edge * group.scale[lane] * (EXTREMES * np.sqrt(8 * odds) / seen) ** index
+    _fit_pair_limits(group, lane, design[UNCLIPPED, known:count], max(least, quantile), fading)

@@ -113,9 +113,10 @@ def refit(
     known_until = key.fitted_rows - (key.rows - count)
     fading = 0.5 ** ((key.rows - lag - key.fitted_rows) / (PRECEDENT_HALF_LIFE * size))
 
-    drifted = False
+    drifted, means = False, np.empty(channels.size)
     for j in range(channels.size):
         channel = channels[j]
+        means[j] = channel.mean
         if not channel.stuck:
             fit_quality(channel, series[j, :usable], max(healthy, 1), 20 * key.budget * channels.size)
         known, mean, spread = robust_moments(series[j, :usable])
@@ -160,6 +161,9 @@ def refit(
                 continue
             view = _view_series(group, lane, series, target)
             known, mean, spread = robust_moments(view[:usable])
+            if was_watched and count == size and number < own_groups:
+                moved = abs(channels[target].mean - means[target]) / (key.rows - lag - key.fitted_rows + 1)
+                group.pace[lane] = max(moved if moved == moved else 0.0, group.pace[lane] * fading**4)
             spread = max(spread, 1e-15 * abs(channels[target].offset), 1e-30)
             group.centre[lane], group.scale[lane] = mean, 1 / spread
             group.gap_limit[lane] = LONG_GAP * max(healthy, 1) / max(known, 1)

@@ -29,6 +29,7 @@ from monitor.engine.compiled.whitening import whiten
 from monitor.engine.results import State
 
 OFF = State.OFF.value
+LARGEST_READING = 1e30
 SETTLING_ROWS = 8
 LATE = 64  # events into an episode
 MOST_PATIENCE = 64  # calm events before an intermittent change is over
@@ -82,7 +83,7 @@ def _judge(key: Record, groups: Table, channels: Table, policy: Record, after_ga
 def _settle_offset(channel: Record, ring: Table, value: float) -> None:
     """Follow the first few values, so that a zero at start-up does not cost a large channel its precision."""
     for row in range(SETTLING_ROWS):
-        ring[row] += f32(clip(channel.offset - value, -1e30, 1e30))
+        ring[row] += f32(channel.offset - value)
     channel.offset = value
 
 
@@ -128,7 +129,7 @@ def advance(
         wake = trouble = 0
         for j in range(channels.size):
             channel, value = channels[j], values[row, j]
-            known = abs(value) < np.inf
+            known, value = abs(value) < np.inf, clip(value, -LARGEST_READING, LARGEST_READING)
             if known and (key.rows < SETTLING_ROWS or channel.last != channel.last):
                 _settle_offset(channel, history[slot, :, j], value)
             if check(channel, rules[j], value, known, held.size > 0 and held[row, j]):
@@ -136,7 +137,7 @@ def advance(
             if channel.breach:
                 trouble = OUT_OF_LIMITS
             if known and not channel.stuck:
-                reading = f32(clip(value - channel.offset, -1e30, 1e30))
+                reading = f32(value - channel.offset)
                 history[slot, place, j] = reading
                 if channel.period > 0:
                     reading -= profiles[slot, j, phase_of(key.tick, channel.period)]
