@@ -61,7 +61,7 @@ def ulsif_divergence(window, reference, ridge):
     return h @ np.linalg.solve(covariance + ridge * np.eye(len(h)), h)
 
 
-def novelty(z, deviation, limits, level_limits):
+def novelty(z, deviation, limits, level_limits, pair_limits):
     busy = np.maximum(1, 0.8 * moving_average(np.minimum(abs(z), 4), 1 / 12))
     level, levels = 0.0, []
     for value in deviation:
@@ -69,7 +69,9 @@ def novelty(z, deviation, limits, level_limits):
         levels.append(level if level * value > 0 else 0)
     levels = np.array(levels)
     sudden = np.maximum(z / limits[0], -z / limits[1]) / busy
-    return np.maximum(sudden, np.maximum(levels / level_limits[0], -levels / level_limits[1]))
+    pairs = np.array([deviation, np.r_[0, deviation[:-1]]])
+    twice = [pairs.min(axis=0) / pair_limits[0], -pairs.max(axis=0) / pair_limits[1]]
+    return np.max([sudden, levels / level_limits[0], -levels / level_limits[1], *twice], axis=0)
 
 
 def run_lengths(values):

@@ -1,9 +1,8 @@
 """Seeded streams, and short ways to run a monitor on them."""
 
 import numpy as np
-from scipy.signal import lfilter
-
 from monitor import Monitor
+from scipy.signal import lfilter
 
 START = 1_767_225_600
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from tests.engine.streams import incidents, noise, run
 
 

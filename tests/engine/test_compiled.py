@@ -2,15 +2,14 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import minimize
-from scipy.stats import norm
-
 from estimators.loocv import loocv_scores
 from monitor.engine import reference, tuning
 from monitor.engine.compiled import jit
 from monitor.engine.compiled.novelty import gaussian_quantile
 from monitor.engine.compiled.stream import order_by_slot
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.stats import norm
 from tests.engine import naive
 from tests.engine.streams import monitor_for, noise
 
@@ -39,7 +38,7 @@ class Trace:
 
 FITTED = (
     *("centre", "scale", "coefficients", "intercept", "gain", "pull", "wanders", "tracking", "anchor"),
-    *("normalisers", "threshold", "bandwidth", "ridge", "radii", "limits", "level_limits"),
+    *("normalisers", "threshold", "bandwidth", "ridge", "radii", "limits", "level_limits", "pair_limits"),
 )
 
 
@@ -128,9 +127,8 @@ def test_novelty_follows_its_definition():
     values = noise(1300, 1)[:, 0]
     values[1100:1130] *= 1.8
     trace = Trace(values, "residual", "deviation", "novelty")
-    expected = naive.novelty(
-        trace.residual, trace.deviation, trace.fitted["limits"], trace.fitted["level_limits"]
-    )
+    limits = [trace.fitted[name] for name in ("limits", "level_limits", "pair_limits")]
+    expected = naive.novelty(trace.residual, trace.deviation, *limits)
     assert_allclose(trace.novelty, expected, atol=1e-4)
 
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 from monitor import State
+from numpy.testing import assert_array_equal
 from tests.engine.streams import START, incidents, monitor_for, noise, notices, run, statuses
 
 
@@ -205,6 +204,36 @@ def test_a_counter_is_watched_through_its_rate():
     steps[59_000:] += 10
     [[alert]] = incidents(run(steps.cumsum(axis=0)))
     assert 59_000 < alert.event < 59_010
+
+
+def switching(rng, rows):
+    return 10 * np.repeat(np.arange(rows) % 2, rng.integers(100, 250, rows))[:rows]
+
+
+HEALTHY_HABITS = {
+    "swell": lambda rng, t: 10 * np.sin(t * 2 * np.pi / 8640 + rng.uniform(0, 6)),
+    "cycle that slips": lambda rng, t: 4 * np.sin(rng.normal(0.06, 0.02, len(t)).cumsum()),
+    "cycle of no whole length": lambda rng, t: 4 * np.sin(t * 2 * np.pi / 100.37),
+    "on and off": lambda rng, t: switching(rng, len(t)),
+}
+
+
+@pytest.mark.parametrize("habit", HEALTHY_HABITS)
+def test_healthy_habits_seldom_alarm(habit):
+    alarms = []
+    for seed in range(6):
+        values = noise(30_000, 1, seed=seed)[:, 0] + HEALTHY_HABITS[habit](
+            np.random.default_rng(seed), np.arange(30_000)
+        )
+        alarms.append(run(values[:, None]).alarm.mean())
+    assert np.mean(alarms) < 0.01
+
+
+def test_two_large_values_running_stand_out_where_one_does_not():
+    values = np.random.default_rng(0).standard_t(3, (3000, 1))
+    values[[1500, 2500, 2501]] = 22
+    [alerts] = incidents(run(values))
+    assert alerts[0].event == 2502
 
 
 def test_rows_with_nothing_in_them_are_harmless():

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from monitor import State
 from monitor.errors import UserError
 from tests.engine.streams import incidents, monitor_for, noise, notices, run, statuses
