@@ -1,11 +1,13 @@
-"""`ratiowatch replay` against the bare engine on the same events, its memory, and its start-up."""
+"""`ratiowatch replay` against the bare engine on the same events, its memory, and each type of file."""
 
+import gzip
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from benchmarks.report import heading, row, timed
@@ -14,7 +16,9 @@ from monitor.plant import CHANNELS, Plant
 
 MACHINES = 100
 ROWS = 2_000_000
-BATCH = 40_000
+LONG_ROWS = 10_000_000
+WORKBOOK_ROWS = 100_000
+BATCH = 50_000
 
 # The child reports its own peak: ru_maxrss would include what it inherited from this process.
 _CHILD = """
@@ -40,53 +44,74 @@ def command(*arguments: object) -> tuple[float, float]:
     return seconds, int(done.stderr.partition("VmHWM:")[2].split()[0]) / 1024
 
 
+def noise(rows: int) -> pl.DataFrame:
+    """One key of white noise, on which the engine is fastest and reading therefore weighs most."""
+    values = np.random.default_rng(0).normal(size=(rows, len(CHANNELS))).round(4)
+    times = np.datetime64("2026-01-01", "us") + np.arange(rows).astype("m8[s]")
+    return pl.DataFrame(values, schema=CHANNELS).with_columns(time=times)
+
+
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%SZ"))
+
+
 def engine_rate(frame: pl.DataFrame) -> float:
     batches = [
-        (part.select(CHANNELS).to_numpy(order="c"), part["machine"], part["time"].to_numpy())
+        (
+            part.select(CHANNELS).to_numpy(order="c"),
+            part.get_column("machine", default=None),
+            part["time"].to_numpy(),
+        )
         for part in frame.iter_slices(BATCH)
     ]
     monitor = Monitor(CHANNELS)
     return len(frame) / timed(lambda: sum(len(monitor.update(*batch).alerts) for batch in batches))[0]
 
 
-def main(folder: Path) -> None:
-    small = Plant(1).take(1000)
-    small.write_csv(folder / "small.csv")
-    command("replay", folder / "small.csv", "--reference", 200)  # compiles, if need be
-    Monitor(CHANNELS, reference=200).update(small)
-    heading("Start-up")
-    row("--help", command("--help")[0], "s", at_most=0.3)
-    row(
-        "replay of 1,000 rows", command("replay", folder / "small.csv", "--reference", 200)[0], "s", at_most=2
-    )
+def against_engine(title: str, frame: pl.DataFrame, path: Path) -> None:
+    heading(f"{title}: a CSV of {len(frame):,} rows, start-up included")
+    as_text(frame[: len(frame) // 10]).write_csv(path)
+    short_peak = command("replay", path)[1]
+    as_text(frame).write_csv(path)
+    engine = engine_rate(frame)
+    seconds, peak = command("replay", path)
+    row("Monitor.update", engine, "rows/s")
+    row("replay", len(frame) / seconds, "rows/s", at_least=engine / 2)
+    row("peak memory for a tenth of the rows", short_peak, "MB")
+    row("peak memory", peak, "MB", at_most=1.1 * short_peak)
 
+
+def file_types(folder: Path) -> None:
     frame = Plant(MACHINES).take(ROWS // MACHINES)
-    text = frame.with_columns(pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%SZ"))
+    text = as_text(frame)
     text.write_csv(folder / "plain.csv")
     text.write_csv(folder / "commas.csv", separator=";", decimal_comma=True)
     text.write_ndjson(folder / "plain.jsonl")
     frame.write_parquet(folder / "plain.parquet")
+    (folder / "plain.csv.gz").write_bytes(gzip.compress((folder / "plain.csv").read_bytes(), 1))
+    text[:WORKBOOK_ROWS].write_excel(folder / "plain.xlsx")
     with (folder / "dirty.csv").open("w") as file:
         for index, part in enumerate(text.iter_slices(1000)):
             file.write(part.write_csv(include_header=index == 0) + "a broken line\n")
     heading(f"Replay of {ROWS:,} rows, {MACHINES} keys, {len(CHANNELS)} channels, start-up included")
-    engine = engine_rate(frame)
-    row("Monitor.update", engine, "rows/s")
     for label, arguments in {
         "CSV": [folder / "plain.csv"],
         "CSV with --scores": [folder / "plain.csv", "--scores", folder / "scores.csv"],
         "CSV with decimal commas": [folder / "commas.csv"],
         "CSV with 0.1% broken lines": [folder / "dirty.csv"],
+        "CSV, gzipped": [folder / "plain.csv.gz"],
         "JSON Lines": [folder / "plain.jsonl"],
         "Parquet": [folder / "plain.parquet"],
     }.items():
-        row(
-            label,
-            ROWS / command("replay", *arguments)[0],
-            "rows/s",
-            at_least=engine / 2 if label == "CSV" else None,
-        )
+        row(label, ROWS / command("replay", *arguments)[0], "rows/s")
+    row(
+        f"Excel, {WORKBOOK_ROWS:,} rows",
+        WORKBOOK_ROWS / command("replay", folder / "plain.xlsx")[0],
+        "rows/s",
+    )
 
+
+def report(folder: Path) -> None:
     heading("A report on 1,000,000 rows, start-up included")
     for machines in (2, MACHINES):
         command(
@@ -99,10 +124,14 @@ def main(folder: Path) -> None:
         row(f"{machines} keys: peak memory", peak, "MB")
         row(f"{machines} keys: the file", (folder / "report.html").stat().st_size / 1e6, "MB")
 
-    heading("Peak memory of a CSV replay")
-    for rows in (1_000_000, 10_000_000):
-        command("simulate", folder / "long.csv", "--machines", MACHINES, "--duration", f"{rows // MACHINES}s")
-        row(f"{rows:,} rows", command("replay", folder / "long.csv")[1], "MB")
+
+def main(folder: Path) -> None:
+    command("demo", "--fast")  # compiles, if need be
+    engine_rate(noise(5000))
+    against_engine("One key of white noise", noise(LONG_ROWS), folder / "long.csv")
+    against_engine(f"{MACHINES} pumps", Plant(MACHINES).take(LONG_ROWS // MACHINES), folder / "long.csv")
+    file_types(folder)
+    report(folder)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+GC_THRESHOLD = 100_000
 _WHERE = "The status page is at %s and metrics are at %s/metrics"
 
 
@@ -30,6 +31,9 @@ def run(path: Annotated[Path, Argument(metavar="CONFIG.yaml", help="See docs/con
         raise UserError(
             f"{path}: source is missing. Add, for example, source: {{file: {{path: sensors.csv}}}}"
         )
+    # Each poll and scrape makes thousands of short-lived objects, and no cycles. By default, every few
+    # would set off a search for cycles through all that the libraries have loaded.
+    gc.set_threshold(GC_THRESHOLD)
     if config.source.kafka:
         _run_kafka(config, config.source.kafka)
     elif config.source.file:
@@ -78,9 +82,6 @@ def _run_kafka(config: "Config", kafka: "KafkaSourceConfig") -> None:
         serve(config.http.address(), loop, collectors, lambda: source.ready, site) as url,
     ):
         log.info("Started. " + _WHERE, url, url)
-        # Each poll makes thousands of short-lived objects, and no cycles. By default, every few polls
-        # would set off a search for cycles through all that the libraries have loaded.
-        gc.set_threshold(100_000)
         loop.run()
         saved = source.close()
     outcome = "State is saved." if saved else "Not all state could be saved, so the next start repeats some."

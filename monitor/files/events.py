@@ -84,7 +84,7 @@ class EventReader:
         cells = {name: cells_of(frame, name) for name in self.columns.channels.values()}
         numbers = [parse_numbers(column, self.columns.decimal) for column in cells.values()]
         unreadable = {
-            name: (parsed.is_null() & filled(column)).to_numpy()
+            name: _unreadable(column, parsed)
             for (name, column), parsed in zip(cells.items(), numbers, strict=True)
             if parsed.null_count() > column.null_count()
         }
@@ -106,6 +106,12 @@ class EventReader:
         for row in first:
             count = 1 + (len(rows) - len(first)) * (row == first[-1])
             self.rejections.add(reason, f"{self.name}, line {lines[row]}: {fault(row)}", count)
+
+
+def _unreadable(cells: pl.Series, numbers: pl.Series) -> NDArray[np.bool_]:
+    failed = numbers.is_null().to_numpy(writable=True)
+    failed[failed] = filled(cells.filter(numbers.is_null())).to_numpy()
+    return failed
 
 
 def _labels(column: pl.Series) -> pl.Series:

@@ -10,6 +10,8 @@ import zlib
 from io import FileIO
 from pathlib import Path
 
+import numpy as np
+
 from monitor.errors import UserError
 from monitor.files.table import FINGERPRINT_BYTES, Bookmark
 
@@ -35,6 +37,9 @@ class LineStream:
         self._follow = follow
         self._buffer = b""
         self._offset = 0
+        # Having freed one block this large, glibc reuses each chunk's memory instead of mapping it afresh,
+        # which takes a quarter of the reading time.
+        np.empty(7 * CHUNK_BYTES, np.uint8)
 
     def peek(self, timeout_s: float) -> bytes | None:
         """Return the whole lines at hand without consuming them, or None at the end."""
