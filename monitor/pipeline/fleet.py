@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import msgspec
 
@@ -19,6 +20,7 @@ from monitor.pipeline.state import KeyId, KeyState
 log = logging.getLogger(__name__)
 
 _RECORD_VERSION = 1
+_LEND_EVERY_S = 0.1
 
 
 class _Record(msgspec.Struct):
@@ -63,11 +65,33 @@ class Fleet:
             batch = self._admit(batch)
             keys = batch.keys.unique().to_list()
         self._unsaved[batch.equipment].update(keys)
-        with self.lock:
-            verdicts = self.monitors[batch.equipment].update(
+        with self._updating(self.monitors[batch.equipment]) as monitor:
+            verdicts = monitor.update(
                 batch.values, keys[0] if len(keys) == 1 else batch.keys, batch.times, batch.modes, batch.held
             )
         return batch, verdicts
+
+    @contextmanager
+    def _updating(self, monitor: Monitor) -> Iterator[Monitor]:
+        """Hold the lock, but let readers in now and then: thousands of fits may fall in one batch."""
+        lent_at = time.monotonic()
+
+        def lend() -> None:
+            nonlocal lent_at
+            if time.monotonic() - lent_at >= _LEND_EVERY_S:
+                self.lock.release()
+                try:
+                    time.sleep(0.0002)  # A lock is not fair: a waiting thread needs a moment to take it.
+                finally:
+                    self.lock.acquire()
+                lent_at = time.monotonic()
+
+        with self.lock:
+            monitor.after_wake = lend
+            try:
+                yield monitor
+            finally:
+                monitor.after_wake = None
 
     def _admit(self, batch: Batch) -> Batch:
         monitor = self.monitors[batch.equipment]
