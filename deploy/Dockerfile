@@ -5,17 +5,25 @@ COPY . .
 RUN python -m venv /opt/ratiowatch \
     && /opt/ratiowatch/bin/pip install --no-cache-dir --constraint constraints.txt '.[librdkafka]'
 
-FROM python:3.11-slim-bookworm
+# The engine is compiled for a family of processors, so that it serves every host and not just the builder.
+FROM python:3.11-slim-bookworm AS amd64
+ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES=""
+FROM python:3.11-slim-bookworm AS arm64
+ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES=""
+
+FROM $TARGETARCH
 COPY --from=build /opt/ratiowatch /opt/ratiowatch
 RUN useradd --uid 10001 --user-group --home-dir /var/lib/ratiowatch ratiowatch \
     && install --directory --owner ratiowatch --group ratiowatch /var/lib/ratiowatch /var/cache/ratiowatch
-# The engine is compiled for the processor that it first runs on, and kept in the cache.
 ENV PATH=/opt/ratiowatch/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/ratiowatch \
     OMP_NUM_THREADS=1 \
     OPENBLAS_NUM_THREADS=1
 USER 10001:10001
 WORKDIR /var/lib/ratiowatch
+RUN ratiowatch demo --fast
+# numba reads only a cache that it could write to. A volume starts as a copy, and stays writable under --read-only.
+VOLUME /var/cache/ratiowatch
 EXPOSE 9464
 ENTRYPOINT ["ratiowatch"]
 CMD ["run", "/etc/ratiowatch/ratiowatch.yaml"]

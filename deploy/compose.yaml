@@ -47,7 +47,6 @@ services:
       RATIOWATCH_TOKEN: ${RATIOWATCH_TOKEN:?set it to the output of openssl rand -hex 16}
     volumes:
       - ./ratiowatch.yaml:/etc/ratiowatch/ratiowatch.yaml:ro
-      - compiled:/var/cache/ratiowatch
     ports: ["127.0.0.1:9464:9464"]
     stop_grace_period: 45s
 
@@ -78,5 +77,4 @@ services:
 
 volumes:
   kafka:
-  compiled:
   prometheus:

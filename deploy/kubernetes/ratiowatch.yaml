@@ -44,6 +44,17 @@ spec:
         runAsUser: 10001
         runAsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
+      # numba reads only a cache that it could write to, so the image's compiled engine is copied to a volume.
+      initContainers:
+        - name: compiled
+          image: ratiowatch:0.1.0
+          command: [cp, -R, /var/cache/ratiowatch/., /compiled]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: compiled, mountPath: /compiled}
       containers:
         - name: ratiowatch
           image: ratiowatch:0.1.0
