@@ -1,6 +1,8 @@
 """One shard's partition of the compacted state topic."""
 
+import ctypes
 import logging
+import sys
 import time
 import uuid
 from collections import defaultdict
@@ -94,6 +96,9 @@ class StateLog:
                     yield key, unpack(b"".join(chunks[number] for number in sorted(chunks)), SavedKey)
             except Damaged as error:
                 log.error("Key %r must learn again: its saved state is damaged (%s).", key, error)
+        # glibc would keep that memory for the thread that did the loading, which has ended.
+        if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+            trim(0)
 
     def key_messages(self, key: str, saved: SavedKey | None) -> list[Message]:
         """None deletes the key. A wide key takes several records, which one transaction keeps together."""

@@ -33,7 +33,7 @@ from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.source import Batch
 
 _TICK_S = 0.25
-_POLL_S = 0.05
+_POLL_S = 0.02
 _SURVEY_WAIT_S = 1.0
 _ROUTER_HEARD_S = 5.0
 _ROUTING_SHARD = 0

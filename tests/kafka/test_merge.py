@@ -18,12 +18,15 @@ from tests.messages.feed import records
 PARTITIONS = [Partition("t", number) for number in range(3)]
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_backlog_comes_out_in_time_order_however_it_is_fetched(seed, monkeypatch):
+@pytest.mark.parametrize("ties", [1, 20, 2000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_backlog_comes_out_in_time_order_however_it_is_fetched(seed, ties, monkeypatch):
     monkeypatch.setattr(merge, "_BUFFER_BYTES", 60_000)
     rng = np.random.default_rng(seed)
     where = rng.choice(3, 2000, p=[0.7, 0.25, 0.05])
-    logs = {partition: np.flatnonzero(where == partition.number).tolist() for partition in PARTITIONS}
+    logs = {
+        partition: (np.flatnonzero(where == partition.number) // ties).tolist() for partition in PARTITIONS
+    }
     ends = {partition: len(log) for partition, log in logs.items()}
     merging, read, released = Merge(PARTITIONS), dict.fromkeys(PARTITIONS, 0), []
     while read != ends:
@@ -36,8 +39,10 @@ def test_a_backlog_comes_out_in_time_order_however_it_is_fetched(seed, monkeypat
             Records([partition], origins, offsets, [b""] * len(raw), raw, itemgetter(0), itemgetter(1))
         )
         read[partition] += len(raw)
-        released += [stamp for due in merging.release(read, ends, ends) for stamp in due.timestamps()]
-    assert released == list(range(2000))
+        released += [due.timestamps().tolist() for due in merging.release(read, ends, ends)]
+    assert [stamp for due in released for stamp in due] == [number // ties for number in range(2000)]
+    if ties < 2000:  # Records with one timestamp leave together, unless they overflow the buffer.
+        assert sum(len(set(due)) for due in released) == 2000 // ties
 
 
 class OneHome:
