@@ -219,10 +219,14 @@ def peak_kb(feed, client):
     goal = judged([worker]) + len(feed.plant.names)
     feed.add(1)
     wait_for(worker, goal)
+    # Read until it exits. The figure that wait4 gives would count this process, from which it was forked.
+    status, peak = Path(f"/proc/{worker.popen.pid}/status"), 0
     worker.popen.terminate()
-    _, status, usage = os.wait4(worker.popen.pid, 0)
-    worker.popen.returncode = os.waitstatus_to_exitcode(status)
-    return usage.ru_maxrss, seconds
+    while line := status.read_text().partition("VmHWM:")[2]:
+        peak = int(line.split()[0])
+        time.sleep(0.02)
+    worker.stop()
+    return peak, seconds
 
 
 def memory(site):
