@@ -1,6 +1,5 @@
 """A worker on a real broker, while 10,000 keys that began together finish learning and then re-tune."""
 
-import gc
 import logging
 import tempfile
 import threading
@@ -13,7 +12,7 @@ import numpy as np
 
 from benchmarks.bench_daemon import MANY_KEYS, SETTINGS, Feed
 from benchmarks.report import heading, row
-from monitor.cli.run import GC_THRESHOLD
+from monitor.cli.process import collect_garbage_seldom
 from monitor.metrics.collector import LoopCollector
 from monitor.metrics.server import serve
 from tests.kafka.broker import missing_tools, running_broker
@@ -92,7 +91,7 @@ if __name__ == "__main__":
     if missing_tools():
         print("Skipped: this benchmark needs Java 17 and Maven.")
     else:
-        gc.set_threshold(GC_THRESHOLD)
+        collect_garbage_seldom()
         logging.getLogger("monitor").setLevel(logging.ERROR)
         with (
             running_broker(heap="1g") as broker,

@@ -42,7 +42,7 @@ def parse_times(
     elif column.dtype in (pl.Datetime, pl.Date):
         micros = _from_datetimes(column, timezone)
     else:
-        micros = _from_text(column.cast(pl.String, strict=False).str.strip_chars(), time_format, timezone)
+        micros = _from_text(column.cast(pl.String, strict=False), time_format, timezone)
     return micros.view("datetime64[us]")
 
 
@@ -88,18 +88,19 @@ def _from_datetimes(column: pl.Series, timezone: str) -> NDArray[np.int64]:
 def _from_text(text: pl.Series, time_format: str, timezone: str) -> NDArray[np.int64]:
     if "%" in time_format:
         try:
-            return _by_pattern(text, time_format, timezone)
+            return _by_pattern(text.str.strip_chars(), time_format, timezone)
         except pl.exceptions.PolarsError as error:
             raise UserError(
                 f"The time format {time_format!r} is unusable: {str(error).splitlines()[0]}"
             ) from None
     micros = np.full(len(text), _NAT)
-    first = (text[0] or "") if len(text) else ""
+    first = (text[0] or "").strip() if len(text) else ""
     # Nearly always, the first value's spelling fits all of them.
     if pattern := _pattern(first, time_format):
-        fixed = _fixed_width(pattern, first)
-        micros = _by_pattern(text, fixed, timezone)
-        if fixed != pattern and len(rest := np.flatnonzero(micros == _NAT)):
+        micros = _by_pattern(text, _fixed_width(pattern, first), timezone)
+    if len(rest := np.flatnonzero(micros == _NAT)):
+        text = text.str.strip_chars()
+        if pattern:
             micros[rest] = _by_pattern(text[rest], pattern, timezone)
     if len(rest := np.flatnonzero(micros == _NAT)):
         micros[rest] = _from_numbers(text[rest].cast(pl.Float64, strict=False), time_format, timezone)

@@ -1,5 +1,6 @@
-"""What a command asks of its process: a log, and a clean stop on a signal."""
+"""What a command asks of its process: a log, rare garbage collection, and a clean stop on a signal."""
 
+import gc
 import logging
 import signal
 import sys
@@ -28,6 +29,14 @@ def log_to_stderr(*, daemon: bool) -> None:
     log = logging.getLogger("monitor")
     log.handlers = [handler]
     log.setLevel(logging.INFO)
+
+
+def collect_garbage_seldom() -> None:
+    """Each poll makes thousands of short-lived objects, and no cycles.
+
+    By default, every few polls would set off a search for cycles through all that the libraries have loaded.
+    """
+    gc.set_threshold(100_000)
 
 
 @contextmanager

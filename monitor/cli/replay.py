@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from monitor.cli.process import log_to_stderr
+from monitor.cli.process import collect_garbage_seldom, log_to_stderr
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -64,6 +64,7 @@ def replay(
     from monitor.config.schema import Config
 
     log_to_stderr(daemon=False)
+    collect_garbage_seldom()
     settings = load_config(config) if config else Config()
     budget = (false_alarm_every or "").replace(",", "").replace("_", "")
     chosen = _override(

@@ -1,13 +1,12 @@
 """`ratiowatch run`."""
 
-import gc
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from monitor.cli.process import log_to_stderr, stop_on_signals
+from monitor.cli.process import collect_garbage_seldom, log_to_stderr, stop_on_signals
 from monitor.errors import UserError
 from monitor.pipeline.rejections import Rejections
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-GC_THRESHOLD = 100_000
 _WHERE = "The status page is at %s and metrics are at %s/metrics"
 
 
@@ -31,9 +29,7 @@ def run(path: Annotated[Path, Argument(metavar="CONFIG.yaml", help="See docs/con
         raise UserError(
             f"{path}: source is missing. Add, for example, source: {{file: {{path: sensors.csv}}}}"
         )
-    # Each poll and scrape makes thousands of short-lived objects, and no cycles. By default, every few
-    # would set off a search for cycles through all that the libraries have loaded.
-    gc.set_threshold(GC_THRESHOLD)
+    collect_garbage_seldom()
     if config.source.kafka:
         _run_kafka(config, config.source.kafka)
     elif config.source.file:

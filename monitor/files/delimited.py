@@ -39,7 +39,11 @@ class DelimitedParser:
         def read(numeric: Collection[str]) -> pl.DataFrame:
             schema = {name: pl.Float64 if name in numeric else pl.String for name in self._names}
             return pl.read_csv(
-                data, has_header=False, separator=self._separator, schema=schema, encoding="utf8-lossy"
+                data,
+                has_header=False,
+                separator=self._separator,
+                schema=schema,
+                encoding="utf8" if data.isascii() else "utf8-lossy",  # which takes a quarter longer
             )
 
         if self._numeric:
@@ -87,6 +91,8 @@ class DelimitedParser:
 def without_empty_rows(chunk: Chunk) -> Chunk:
     """Drop rows of empty cells, which spreadsheets leave between and below the data."""
     frame = chunk.frame
+    if any(column.dtype.is_numeric() and not column.null_count() for column in frame):
+        return chunk
     blank = pl.repeat(True, len(frame), eager=True)
     for name in frame.columns:
         column = cells_of(frame, name)

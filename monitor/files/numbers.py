@@ -16,6 +16,8 @@ _SAMPLE = 200
 
 def parse_numbers(column: pl.Series, decimal: Decimal) -> pl.Series:
     """Return Float64, null for a cell that is blank or no number."""
+    if column.dtype == pl.Float64:
+        return column
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64)
     if column.dtype != pl.String:
