@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import xlsxwriter
 
 from monitor.config.loader import parse_config
 from monitor.config.schema import EventsConfig
@@ -38,6 +39,14 @@ FILES = [
 ]
 
 
+def workbook(folder, far_cell):
+    with xlsxwriter.Workbook(folder / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["flow", 1, 2])
+        sheet.write("XFD1048576", far_cell, book.add_format({"bold": True}))
+    return folder / "far.xlsx"
+
+
 def refuse_all(folder):
     (folder / "good.csv").write_text("a\n1\n")
     read_events(folder / "good.csv", EventsConfig())  # starts polars' threads, whose stacks count
@@ -56,6 +65,9 @@ def refuse_all(folder):
         (folder / name).write_bytes(data)
         with pytest.raises(UserError, match=message):
             read_events(folder / name, EventsConfig())
+    with pytest.raises(UserError, match="1,048,576 rows and 16,384 columns"):
+        read_events(workbook(folder, "stray"), EventsConfig())
+    assert read_events(workbook(folder, None), EventsConfig())[1].values.tolist() == [[1], [2]]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces the cap.")

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from zipfile import BadZipFile
 
 import fastexcel
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 
 from monitor.errors import UserError
 from monitor.files.delimited import without_empty_rows
+from monitor.files.extent import refuse_vast_sheets
 from monitor.files.header import HEAD_LINES, find_header
 from monitor.files.table import FINGERPRINT_BYTES, Bookmark, Chunk
 
@@ -68,7 +70,14 @@ class TypedTable:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (pl.exceptions.PolarsError, fastexcel.FastExcelError, OSError, UserError) as error:
+        except (
+            pl.exceptions.PolarsError,
+            fastexcel.FastExcelError,
+            BadZipFile,
+            zlib.error,
+            OSError,
+            UserError,
+        ) as error:
             kind = "a workbook" if self._workbook else "Parquet"
             raise UserError(f"Cannot read {self.name} as {kind}: {str(error).splitlines()[0]}") from None
 
@@ -76,6 +85,8 @@ class TypedTable:
 def _sheet(path: Path) -> tuple[pl.LazyFrame, int]:
     """Return the first sheet that holds numbers, and the row on which they begin."""
     book = fastexcel.read_excel(path)
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        refuse_vast_sheets(path)
     for name in book.sheet_names:
         head = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string")
         header = find_header([[(cell or "").strip() for cell in row] for row in head.to_polars().rows()])
