@@ -5,9 +5,10 @@ import zlib
 import numpy as np
 
 from monitor.durations import parse_duration
+from monitor.engine.compiled.history import recent_residuals
 from monitor.engine.compiled.kliep import BREWING
 from monitor.engine.compiled.layout import LANES, NO_TIME, RECENT_TIMES, Table
-from monitor.engine.compiled.refit import recent_residuals, refit
+from monitor.engine.compiled.refit import refit
 from monitor.engine.store import NOT_DUE, Key
 from monitor.engine.survey import survey
 from monitor.engine.tuning import tune
@@ -42,7 +43,7 @@ def refresh(key: Key) -> bool | None:
         settled = full and (rows > SURVEY_EVERY or not key.channels["period"].any())
         record["survey_at"] = rows + (max(SURVEY_EVERY, store.window) if settled else min(rows, store.window))
         pace -= 0.7 * _phase(key) * settled
-    arguments = (key.slot, 0 if first else LAG, store.policy, store.rules, *store.tables)
+    arguments = (key.slot, 0 if first else LAG, store.rules, *store.tables)
     if settings.retune and settings.ulsif and (first or key.events >= record["retune_at"]):
         if first:
             refit(*arguments)  # tuning needs residuals

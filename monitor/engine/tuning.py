@@ -4,8 +4,7 @@ import numpy as np
 from estimators.loocv import loocv_scores
 
 from monitor.engine.compiled.layout import Table
-from monitor.engine.compiled.refit import ulsif_features
-from monitor.engine.compiled.ulsif import KERNELS
+from monitor.engine.compiled.ulsif import KERNELS, ulsif_features
 
 BANDWIDTHS = np.array([0.45, 0.7, 1.0, 1.5], np.float32)
 RIDGES = np.array([0.01, 0.03, 0.1])

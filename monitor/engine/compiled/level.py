@@ -9,7 +9,7 @@ from monitor.engine.compiled.whitening import CLIPPED
 
 CREEP = 1 / 500  # the rate at which the anchor follows a steady view
 WANDER = 1 / 64  # and a loose one
-KEEPS_WITHIN = 0.5
+KEEPS_WITHIN = 0.5  # of a view that drifts
 SUSPICIOUS = f32(0.3)  # a KLIEP score that stops the anchor, lest it follow a fault
 # After a large fault a machine settles a little off its old level. Within this share of the peak, it has
 # recovered.

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, exp, f32, fitting, highest, larger, step
+from monitor.engine.compiled.jit import clip, entry, exp, f32, fitting, highest, larger, step
 from monitor.engine.compiled.layout import BLOCK, BLOCKS, FEATURES, LANES, PAST, WINDOWS, Record, Table
 
 CENTRES = np.array([-2.5, -1.25, 0.0, 1.25, 2.5], np.float32)
@@ -234,3 +234,16 @@ def fit_ulsif(group: Record, lane: int, residuals: Table, rule: Record, odds: fl
                 radius = error * np.sqrt(3.5 * freedom + 2 * surprise) + 1.5 * surprise / length
                 radius += 1.2 * rule.min_shift * (1 + group.looseness[lane])
             group.radii[part, w, lane] = max(radius, ABOVE_PRECEDENT * precedent)
+
+
+@entry
+def ulsif_features(residuals: Table, bandwidths: Table) -> Table:
+    """The streaming basis at each bandwidth, as (bandwidths, rows, features)."""
+    first = features_of(residuals, bandwidths[0])
+    result = np.empty((bandwidths.size, residuals.size, first.shape[0]))
+    for i in range(bandwidths.size):
+        features = features_of(residuals, bandwidths[i])
+        for t in range(residuals.size):
+            for k in range(features.shape[0]):
+                result[i, t, k] = features[k, t]
+    return result
