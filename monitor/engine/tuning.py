@@ -1,8 +1,8 @@
 """Choose a view's uLSIF bandwidth and ridge by leave-one-out cross-validation."""
 
 import numpy as np
-from estimators.loocv import loocv_scores
 
+from estimators.loocv import loocv_scores
 from monitor.engine.compiled.layout import Table
 from monitor.engine.compiled.ulsif import KERNELS, ulsif_features
 

@@ -1,8 +1,9 @@
 """Seeded streams, and short ways to run a monitor on them."""
 
 import numpy as np
-from monitor import Monitor
 from scipy.signal import lfilter
+
+from monitor import Monitor
 
 START = 1_767_225_600
 

@@ -5,6 +5,7 @@ import json
 import msgspec
 import numpy as np
 import pytest
+
 from tests.engine.streams import START, monitor_for
 
 pytestmark = pytest.mark.filterwarnings("error")

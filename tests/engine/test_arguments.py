@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
 from monitor import Monitor
 from monitor.engine import monitor as monitor_module
 from monitor.errors import UserError

@@ -2,14 +2,15 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.stats import norm
+
 from estimators.loocv import loocv_scores
 from monitor.engine import reference, tuning
 from monitor.engine.compiled import jit
 from monitor.engine.compiled.novelty import gaussian_quantile
 from monitor.engine.compiled.stream import order_by_slot
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import minimize
-from scipy.stats import norm
 from tests.engine import naive
 from tests.engine.streams import monitor_for, noise
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.stats import poisson
+
 from tests.engine.streams import START, incidents, monitor_for, noise, notices, run, statuses
 
 STRICT = {"min_shift": 0, "false_alarm_every": 10_000}

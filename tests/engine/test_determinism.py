@@ -5,8 +5,9 @@ from itertools import pairwise
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from monitor import Monitor
 from numpy.testing import assert_array_equal
+
+from monitor import Monitor
 from tests.engine.streams import START, noise
 
 ROWS = 5200  # past several refits, a survey and a re-tune

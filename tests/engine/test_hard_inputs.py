@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from monitor import State
 from numpy.testing import assert_array_equal
+
+from monitor import State
 from tests.engine.streams import START, incidents, monitor_for, noise, notices, run, statuses
 
 

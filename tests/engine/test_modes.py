@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from monitor import State
 from monitor.errors import UserError
 from tests.engine.streams import incidents, monitor_for, noise, notices, run, statuses

@@ -2,12 +2,13 @@
 
 import doctest
 
-import monitor.river
 import numpy as np
 import pytest
+from river import anomaly, checks, datasets, drift, linear_model, preprocessing
+
+import monitor.river
 from monitor.errors import UserError
 from monitor.river import ChangeDetector, NoveltyDetector
-from river import anomaly, checks, datasets, drift, linear_model, preprocessing
 from tests.engine.streams import monitor_for, noise, notices, run, statuses
 
 

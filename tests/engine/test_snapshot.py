@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from monitor import Monitor, State
 from monitor.errors import StateError
 from tests.engine.streams import incidents, noise, statuses
