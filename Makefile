@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 BENCH ?= $(basename $(notdir $(wildcard benchmarks/bench_*.py)))
 
-.PHONY: demo test lint bench kafka
+.PHONY: demo test lint bench kafka soak
 
 demo: .venv/plain
 	$(BIN)/ratiowatch demo
@@ -23,6 +23,9 @@ bench: .venv/bench
 
 kafka: .venv/dev
 	$(BIN)/python -m tests.kafka.broker
+
+soak: .venv/dev
+	$(BIN)/python -m tests.soak
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -58,7 +58,7 @@ def expect(key: Key, episode: Episode) -> list[Alert]:
 def review(key: Key) -> list[Alert]:
     if "recurring" not in key.story.open or len(_untimely(key)) >= HABIT:
         return []
-    since = key.record["last_time"] - (WEEK + DAY) * 10**6
+    since = int(key.record["last_time"]) - (WEEK + DAY) * 10**6
     if any(past.timely and (past.onset_time or 0) > since for past in key.story.past):
         return []
     return close(key, "recurring", "resolved", "it has stopped")

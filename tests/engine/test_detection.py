@@ -128,10 +128,11 @@ def test_every_spike_on_a_clean_channel_is_an_incident():
     assert len(incidents(run(values))) == 12
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_bursty_channel_stops_paging_for_its_usual_bursts_and_says_so():
     values = np.random.default_rng(0).standard_t(4, (6000, 1))
     values[500], values[1200::311], values[5900] = 12, 80, 400
-    verdicts = run(values)
+    verdicts = monitor_for(values).update(values)
     assert [alerts[0].event for alerts in incidents(verdicts)] == [1201, 1512, 1823, 2134, 5901]
     assert statuses(notices(verdicts, "recurring")) == ["firing"]
 
