@@ -89,7 +89,7 @@ def main() -> None:
                 f"{keys:,} keys, {kind} channels, against ADWIN",
                 rate / adwin,
                 "x",
-                at_least=2 if kind == "white" else 1,
+                at_least=2,
             )
 
     heading("One event a call")

@@ -23,6 +23,7 @@ from monitor.engine.compiled.layout import (
 )
 from monitor.engine.compiled.level import track_level
 from monitor.engine.compiled.novelty import update_novelty
+from monitor.engine.compiled.prefetch import fetch_counters, fetch_state
 from monitor.engine.compiled.quality import check
 from monitor.engine.compiled.ulsif import accumulate, score_windows
 from monitor.engine.compiled.whitening import whiten
@@ -116,6 +117,10 @@ def advance(
         row = order[position]
         slot = slots[row]
         key = keys[slot]
+        if position + 3 < order.size and slots[order[position + 3]] != slots[order[position + 2]]:
+            fetch_counters(keys, all_groups, slots[order[position + 3]])
+        if position + 1 < order.size and slots[order[position + 1]] != slot:
+            fetch_state(keys, all_channels, all_groups, history, marks, slots[order[position + 1]])
         if modes.size and modes[row] != 0 and modes[row] != key.mode:
             key.wake = MODE
             return position
