@@ -8,27 +8,22 @@ from estimators.validation import Floats
 
 # Rows per block when a long sample meets a basis: 100 features of a block stay in the CPU's cache.
 BLOCK_ROWS = 1024
+# Where a row has no fixed width, a block has about this many values.
+CACHED_VALUES = 40_000
 # Kernel values stop at exp(−300), as products of smaller ones are subnormal and slow BLAS manyfold.
 MIN_EXPONENT = -300.0
 
 
 def squared_distances(X: Floats, Y: Floats) -> Floats:
-    """Return ‖x − y‖² for every pair of rows, (len(X), len(Y))."""
-    # The expansion below cancels badly far from the origin.
-    origin = Y.mean(axis=0)
-    X, Y = X - origin, Y - origin
-    distances: Floats = X @ (-2 * Y.T)
-    distances += np.vecdot(X, X)[:, None]
-    distances += np.vecdot(Y, Y)
-    np.maximum(distances, 0, out=distances)
-    return distances
+    """Return ‖x − y‖² for every pair of rows, (..., len(X), len(Y)), with any leading batch axes."""
+    left, right = _distance_factors(X, Y)
+    distances: Floats = left @ right.mT
+    return np.clip(distances, 0, np.inf, out=distances)
 
 
 def gaussian(distances: Floats, bandwidth: float) -> Floats:
     """Return kernel values from squared distances, so that one set of distances serves many widths."""
-    exponent = distances * (-0.5 / bandwidth**2)
-    np.maximum(exponent, MIN_EXPONENT, out=exponent)
-    return np.exp(exponent, out=exponent)
+    return _exp_in_place(distances * (-0.5 / bandwidth**2))
 
 
 def gaussian_kernel(X: Floats, Y: Floats, bandwidth: float) -> Floats:
@@ -37,7 +32,20 @@ def gaussian_kernel(X: Floats, Y: Floats, bandwidth: float) -> Floats:
     >>> gaussian_kernel(np.array([[0.0], [2.0]]), np.array([[0.0]]), bandwidth=2.0).round(3).tolist()
     [[1.0], [0.607]]
     """
-    return gaussian(squared_distances(X, Y), bandwidth)
+    left, right = _distance_factors(X, Y)
+    return _exp_in_place(left @ (right.mT * (-0.5 / bandwidth**2)))
+
+
+def kernel_mean(X: Floats, points: Floats, bandwidth: float, weights: Floats | None = None) -> Floats:
+    """Return Σ weights[i] · K(x, points[i]) for each row of X, without holding all the kernel values.
+
+    The weights default to 1 / len(points).
+    """
+    if weights is None:
+        weights = np.full(len(points), 1 / len(points))
+    rows = max(128, CACHED_VALUES // len(X))
+    blocks = zip(row_blocks(points, rows), row_blocks(weights, rows), strict=True)
+    return np.asarray(sum(part @ gaussian_kernel(block, X, bandwidth) for block, part in blocks))
 
 
 def median_distance(*samples: Floats) -> float:
@@ -60,3 +68,19 @@ def row_blocks(X: Floats, rows: int = BLOCK_ROWS) -> Iterator[Floats]:
     """Yield consecutive views of X, so that features never exist for all of a long sample at once."""
     for start in range(0, len(X), rows):
         yield X[start : start + rows]
+
+
+def _distance_factors(X: Floats, Y: Floats) -> tuple[Floats, Floats]:
+    """Return rows (x, ‖x‖², 1) and (−2y, 1, ‖y‖²), so that one matrix product gives every ‖x − y‖²."""
+    # That expansion cancels badly far from the origin.
+    origin = Y.mean(axis=-2, keepdims=True)
+    X, Y = X - origin, Y - origin
+    x_norms, y_norms = (np.einsum("...i,...i->...", rows, rows)[..., None] for rows in (X, Y))
+    return (
+        np.concatenate([X, x_norms, np.ones_like(x_norms)], axis=-1),
+        np.concatenate([-2 * Y, np.ones_like(y_norms), y_norms], axis=-1),
+    )
+
+
+def _exp_in_place(exponents: Floats) -> Floats:
+    return np.exp(np.clip(exponents, MIN_EXPONENT, 0, out=exponents), out=exponents)

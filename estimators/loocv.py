@@ -5,6 +5,9 @@ from numpy.typing import ArrayLike
 
 from estimators.validation import Floats
 
+# Clipping needs each left-out fit in full. This many at a time stay in the CPU's cache.
+CLIPPED_ROWS = 256
+
 
 def loocv_scores(
     numerator_features: Floats,
@@ -51,12 +54,16 @@ def loocv_scores(
         at_u += share * at_v * cross / pivot
     if clip:
         for k in range(inverse.shape[-1]):
-            target = rest + at_u[..., k, None] * u
-            if alpha:
-                target += share * at_v[..., k, None] * v
-            coef = target @ (basis * inverse[..., None, :, k]).mT
-            np.maximum(coef, 0, out=coef)
-            at_u[..., k], at_v[..., k] = np.vecdot(coef, q[..., :n, :]), np.vecdot(coef, p[..., :n, :])
+            solver = (basis * inverse[..., None, :, k]).mT
+            for start in range(0, n, CLIPPED_ROWS):
+                rows = np.s_[..., start : min(start + CLIPPED_ROWS, n), :]
+                target = at_u[rows][..., k, None] * u[rows]
+                target += rest[rows]
+                if alpha:
+                    target += share * at_v[rows][..., k, None] * v[rows]
+                coef = target @ solver
+                np.clip(coef, 0, np.inf, out=coef)
+                at_u[rows][..., k], at_v[rows][..., k] = np.vecdot(coef, q[rows]), np.vecdot(coef, p[rows])
     scale = total / (n_p - 1)
     squares = (1 - alpha) * at_u * at_u + alpha * at_v * at_v if alpha else at_u * at_u
     scores: Floats = np.full(n, scale / n) @ (scale / 2 * squares - at_v)

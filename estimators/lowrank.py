@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from estimators.kernels import gaussian_kernel, row_blocks
+from estimators.kernels import gaussian_kernel, kernel_mean, row_blocks
 from estimators.validation import Floats, check_count
 
 MAX_RANK = 300
@@ -25,9 +25,14 @@ class FeatureMap:
 
     def embed(self, X: Floats, weights: Floats) -> Floats:
         """Return `weights @ self(X)`, without the cost of each point's features."""
-        blocks = zip(row_blocks(X), row_blocks(weights), strict=True)
-        sums = [part @ gaussian_kernel(rows, self.pivots, self.bandwidth) for rows, part in blocks]
-        return self._from_kernel(np.sum(sums, axis=0))
+        return self._from_kernel(kernel_mean(self.pivots, X, self.bandwidth, weights))
+
+    def project(self, X: Floats, matrix: Floats) -> Floats:
+        """Return `self(X) @ matrix`, likewise."""
+        coef = solve_triangular(self.triangle, matrix, trans="T", lower=True, check_finite=False)
+        return np.vstack(
+            [gaussian_kernel(rows, self.pivots, self.bandwidth) @ coef for rows in row_blocks(X)]
+        )
 
     def _from_kernel(self, values: Floats) -> Floats:
         features: Floats = solve_triangular(self.triangle, values.T, lower=True, check_finite=False).T
@@ -56,14 +61,16 @@ def pivoted_cholesky(
     while (rank := len(pivots)) < limit and error.max() > tolerance:
         odds = np.where(error > tolerance, error, 0)
         drawn = np.unique(rng.choice(len(X), min(PIVOTS_PER_ROUND, limit - rank), p=odds / odds.sum()))
-        residual = gaussian_kernel(X[drawn], X, bandwidth) - columns[:rank, drawn].T @ columns[:rank]
+        known = columns[:rank, drawn].T
+        among = gaussian_kernel(X[drawn], X[drawn], bandwidth) - known @ known.T
+        np.fill_diagonal(among, error[drawn])
         # A draw that the others nearly explain would waste rank and spoil the conditioning.
-        residual[np.arange(len(drawn)), drawn] = error[drawn]
-        factor, order, kept, _ = lapack.dpstrf(residual[:, drawn], tol=0.05 * error[drawn].max(), lower=True)
+        factor, order, kept, _ = lapack.dpstrf(among, tol=0.05 * error[drawn].max(), lower=True)
         order = order[:kept] - 1
-        block = solve_triangular(factor[:kept, :kept], residual[order], lower=True, check_finite=False)
-        columns[rank : rank + kept] = block
+        residual = gaussian_kernel(X, X[drawn[order]], bandwidth).T - known[order] @ columns[:rank]
+        residual[:, drawn[order]] = among[np.ix_(order, order)]
+        columns[rank : rank + kept] = block = np.linalg.inv(np.tril(factor[:kept, :kept])) @ residual
         error -= np.einsum("ij,ij->j", block, block)
         pivots.extend(drawn[order])
-    features = np.ascontiguousarray(columns[: len(pivots)].T)
+    features = columns[: len(pivots)].T
     return features, FeatureMap(X[pivots], bandwidth, np.tril(features[pivots]))

@@ -57,9 +57,11 @@ def likelihood_cv(features: Floats, denominator_mean: Callable[[Mask], Floats], 
     for train, test in folds(len(features), n_denominator):
         kept = kept_centers(train[0], len(weights))
         means = denominator_mean(train[1])[kept]
-        fitted = [features[train[0]][:, kept] / means]
-        weights[kept] = mixture_weights(fitted.__iter__, weights[kept] + 1e-9, tol=1e-3)
+        usable = features.compress(kept, axis=1)
+        fitted = usable[train[0]]
+        fitted *= 1 / means
+        weights[kept] = mixture_weights([fitted].__iter__, weights[kept] + 1e-9, tol=1e-3)
         coef = weights[kept] / means
-        log_ratios.append(np.log(features[test[0]][:, kept] @ coef))
+        log_ratios.append(np.log(usable[test[0]] @ coef))
         masses.append(denominator_mean(test[1])[kept] @ coef)
     return float(np.concatenate(log_ratios).mean() - np.log(max(float(np.mean(masses)), 1)))

@@ -1,10 +1,11 @@
 """The convex problems behind the estimators, on plain matrices."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, optimize
 from sklearn.exceptions import ConvergenceWarning
 
 from estimators.validation import Floats
@@ -65,12 +66,10 @@ def mixture_weights(blocks: Callable[[], Iterable[Floats]], start: Floats, tol: 
     """
     weights: Floats = 0.999 * start / start.sum() + 0.001 / len(start)
     for iteration in range(MAX_NEWTON_STEPS):
-        fitted, gradient, hessian = [], np.zeros(len(start)), np.zeros((len(start), len(start)))
+        fitted, gradient = [], np.zeros(len(start))
         for block in blocks():
             fitted.append(block @ weights)
-            relative = block * (1 / fitted[-1])[:, None]
-            gradient += np.ones(len(block)) @ relative
-            hessian += relative.T @ relative
+            gradient += (1 / fitted[-1]) @ block
         likelihoods = np.concatenate(fitted)
         gradient /= len(likelihoods)
         # By concavity, the optimum is at most this much higher.
@@ -80,7 +79,9 @@ def mixture_weights(blocks: Callable[[], Iterable[Floats]], start: Floats, tol: 
             # Newton only doubles a starved weight, where an EM step restores it at once.
             weights = weights * gradient
             continue
-        direction = nonnegative_qp(hessian / len(likelihoods), 2 * gradient - 1) - weights
+        relative = (block * (1 / values)[:, None] for block, values in zip(blocks(), fitted, strict=True))
+        hessian = np.asarray(sum(rows.T @ rows for rows in relative)) / len(likelihoods)
+        direction = nonnegative_qp(hessian, 2 * gradient - 1) - weights
         change = np.concatenate([block @ direction for block in blocks()]) / likelihoods
         # No row may lose more than 90% of its likelihood: the quadratic model is blind to the log's pole.
         step = 0.9 / max(0.9, -change.min())
@@ -92,47 +93,60 @@ def mixture_weights(blocks: Callable[[], Iterable[Floats]], start: Floats, tol: 
     return weights
 
 
-def softmax_regression(
-    blocks: Callable[[], Iterable[tuple[Floats, int]]], start: Floats, ridge: float
-) -> Floats:
-    """Minimise −Σ log softmax(φ @ coef)[label] + ridge ‖coef[1:]‖² / 2 by Newton's method.
+def softmax_path(
+    blocks: Callable[[], Iterable[tuple[Floats, int]]], start: Floats, ridges: Iterable[float]
+) -> Iterator[Floats]:
+    """Minimise −Σ log softmax(φ @ coef)[label] + ridge ‖coef[1:]‖² / 2 for each ridge, by Newton's method.
 
     `blocks()` yields features, whose first column is the intercept's 1, and the label that they share.
-    Unlike scikit-learn's solvers it never holds all features at once. `start` and the result are
-    (n_features, n_classes).
+    Unlike scikit-learn's solvers it never holds all features at once. `start` and each result are
+    (n_features, n_classes), and each result starts the next fit.
     """
     # Only differences between classes matter, so work in an orthonormal basis of those.
     contrasts = linalg.helmert(start.shape[1]).T
     coef = start @ contrasts
-    width, free = coef.shape
-    penalty = np.full(coef.shape, ridge)
-    penalty[0] = 1e-9
-    lowest, step = np.inf, np.zeros_like(coef)
-    for _ in range(MAX_NEWTON_STEPS):
-        loss, gradient = np.sum(penalty * coef**2) / 2, penalty * coef
-        hessian = np.zeros((width, free, width, free))
-        for features, label in blocks():
-            log_probabilities = special.log_softmax(contrasts @ (features @ coef).T, axis=0)
-            probabilities = np.exp(log_probabilities)
-            expected = contrasts.T @ probabilities
-            loss -= log_probabilities[label].sum()
-            gradient += features.T @ (expected.T - contrasts[label])
-            for j in range(free):
-                for k in range(j + 1):
-                    curvature = (contrasts[:, j] * contrasts[:, k]) @ probabilities - expected[j] * expected[
-                        k
-                    ]
-                    hessian[:, j, :, k] += (features.T * curvature) @ features
-                    hessian[:, k, :, j] = hessian[:, j, :, k]
-        if loss > lowest:
-            step /= 2
-            coef += step
-            continue
-        system = hessian.reshape(coef.size, coef.size) + np.diag(penalty.ravel())
-        lowest, step = loss, np.linalg.solve(system, gradient.ravel()).reshape(coef.shape)
-        coef -= step
-        if np.vdot(step, gradient) < 1e-3:
-            break
-    else:
-        warnings.warn("The logistic fit did not converge.", ConvergenceWarning, stacklevel=2)
-    return np.asarray(coef @ contrasts.T)
+    # The Hessian is most of the cost, so it is kept for as long as the steps shrink quickly.
+    stale = True
+    for ridge in ridges:
+        penalty = np.full(coef.shape, ridge)
+        penalty[0] = 1e-9
+        lowest, gain, step = np.inf, np.inf, np.zeros_like(coef)
+        for _ in range(MAX_NEWTON_STEPS):
+            loss, gradient = np.sum(penalty * coef**2) / 2, penalty * coef
+            if stale:
+                hessian = np.zeros((coef.size, coef.size))
+            for features, label in blocks():
+                logits = contrasts @ (features @ coef).T
+                logits -= logits.max(axis=0)
+                probabilities = np.exp(logits)
+                totals = probabilities.sum(axis=0)
+                probabilities /= totals
+                loss -= np.sum(logits[label] - np.log(totals))
+                gradient += features.T @ (probabilities.T @ contrasts - contrasts[label])
+                if stale:
+                    hessian += _softmax_hessian(features, probabilities, contrasts)
+            if loss > lowest:
+                step /= 2
+                coef += step
+                stale = True
+                continue
+            system = hessian + np.diag(penalty.ravel())
+            lowest, step = loss, np.linalg.solve(system, gradient.ravel()).reshape(coef.shape)
+            coef -= step
+            previous, gain = gain, float(np.vdot(step, gradient))
+            stale = gain > min(10, previous / 30)
+            if gain < 1e-3:
+                break
+        else:
+            warnings.warn("The logistic fit did not converge.", ConvergenceWarning, stacklevel=2)
+        yield np.asarray(coef @ contrasts.T)
+
+
+def _softmax_hessian(features: Floats, probabilities: Floats, contrasts: Floats) -> Floats:
+    width, free = features.shape[1], contrasts.shape[1]
+    expected = contrasts.T @ probabilities
+    hessian = np.empty((width, free, width, free))
+    for j, k in combinations_with_replacement(range(free), 2):
+        curvature = (contrasts[:, j] * contrasts[:, k]) @ probabilities - expected[j] * expected[k]
+        hessian[:, j, :, k] = hessian[:, k, :, j] = (features.T * curvature) @ features
+    return hessian.reshape(width * free, -1)

@@ -1,7 +1,9 @@
 """Conditional distributions learned from pairs, and likelihood-free inference with them."""
 
+from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
@@ -12,6 +14,7 @@ from estimators.lowrank import MAX_RANK
 from estimators.validation import Floats, Grid, as_paired_samples
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class ConditionalMean(BaseEstimator):
     """The distribution of y given x, as weights on the examples' outputs::
 
@@ -22,24 +25,15 @@ class ConditionalMean(BaseEstimator):
 
     Reference: Song, Huang, Smola and Fukumizu, ICML 2009.
 
-    >>> import numpy as np
     >>> x = np.linspace(0, 3, 100)
     >>> ConditionalMean().fit(x, x**2).posterior(2.0).mean().round(1).tolist()
     [4.0]
     """
 
-    def __init__(
-        self,
-        *,
-        bandwidth: Grid = "auto",
-        ridge: Grid = "auto",
-        max_rank: int | None = MAX_RANK,
-        standardize: bool = True,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.ridge = ridge
-        self.max_rank = max_rank
-        self.standardize = standardize
+    bandwidth: Grid = "auto"
+    ridge: Grid = "auto"
+    max_rank: int | None = MAX_RANK
+    standardize: bool = True
 
     def fit(self, X: ArrayLike, Y: ArrayLike) -> Self:
         """Fit pairs of rows from X (n, d) and Y (n, e)."""
@@ -62,7 +56,8 @@ class ConditionalMean(BaseEstimator):
     def predict(self, X: ArrayLike) -> Floats:
         """Return the mean of y for each row of X, (len(X), e)."""
         check_is_fitted(self)
-        return self._inputs.average(X, self._inputs.solution, self.outputs_, self.outputs_.mean(axis=0))
+        n = len(self.outputs_)
+        return self._inputs.average(X, self.outputs_, np.full(n, 1 / n), n * self._inputs.inverse)
 
 
 def kernel_abc(

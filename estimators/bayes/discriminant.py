@@ -1,5 +1,6 @@
 """Kernel Fisher discriminant analysis."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from estimators.lowrank import MAX_RANK
 from estimators.validation import Floats, Grid, as_paired_samples
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class KernelFDA(ClassifierMixin, TransformerMixin, BaseEstimator):
     """The directions in feature space that best separate classes, and the classifier they give::
 
@@ -29,18 +31,10 @@ class KernelFDA(ClassifierMixin, TransformerMixin, BaseEstimator):
     ['out', 'in', 'out']
     """
 
-    def __init__(
-        self,
-        *,
-        bandwidth: Grid = "auto",
-        ridge: Grid = "auto",
-        max_rank: int | None = MAX_RANK,
-        standardize: bool = True,
-    ) -> None:
-        self.bandwidth = bandwidth
-        self.ridge = ridge
-        self.max_rank = max_rank
-        self.standardize = standardize
+    bandwidth: Grid = "auto"
+    ridge: Grid = "auto"
+    max_rank: int | None = MAX_RANK
+    standardize: bool = True
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit rows of X (n, d) and their class labels."""
@@ -54,11 +48,11 @@ class KernelFDA(ClassifierMixin, TransformerMixin, BaseEstimator):
         self._inputs = Regressors(X, members, "X", **self.get_params())
         self.bandwidth_, self.ridge_ = self._inputs.bandwidth, self._inputs.ridge
 
-        features = self._inputs.features
         self.priors_ = members.mean(axis=0)
-        means = (members / members.sum(axis=0)).T @ features
-        residuals, offsets = features - means[codes], means - self.priors_ @ means
-        within = residuals.T @ residuals / len(features) + self.ridge_ * np.eye(features.shape[1])
+        means = (members / members.sum(axis=0)).T @ self._inputs.features
+        offsets = means - self.priors_ @ means
+        within = self._inputs.gram / len(codes) - means.T * self.priors_ @ means
+        within += self.ridge_ * np.eye(len(within))
         directions = eigh(offsets.T * self.priors_ @ offsets, within)[1]
         self._directions = directions[:, ::-1][:, : len(self.classes_) - 1]
         self.centroids_ = means @ self._directions

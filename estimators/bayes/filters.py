@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -106,6 +107,7 @@ class _Filter(BaseEstimator, ABC):
         return map(self.update, *steps)
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class KernelBayesFilter(_Filter):
     """A hidden Markov filter whose transition and observation are both learned from examples.
 
@@ -116,11 +118,8 @@ class KernelBayesFilter(_Filter):
     Reference: Fukumizu, Song and Gretton, NIPS 2011.
     """
 
-    def __init__(
-        self, *, transition: ConditionalMean | None = None, rule: KernelBayesRule | None = None
-    ) -> None:
-        self.transition = transition
-        self.rule = rule
+    transition: ConditionalMean | None = None
+    rule: KernelBayesRule | None = None
 
     def fit(
         self,
@@ -161,6 +160,7 @@ class KernelBayesFilter(_Filter):
         return self.transition_.marginal(KernelMean(inputs))
 
 
+@dataclass(repr=False, eq=False)
 class KernelMonteCarloFilter(_Filter):
     """A filter for a known transition, and an observation known only from examples.
 
@@ -171,18 +171,11 @@ class KernelMonteCarloFilter(_Filter):
     Reference: Kanagawa, Nishiyama, Gretton and Fukumizu, AAAI 2014.
     """
 
-    def __init__(
-        self,
-        transition: Transition,
-        *,
-        rule: KernelBayesRule | None = None,
-        n_particles: int = 500,
-        random_state: Seed = 0,
-    ) -> None:
-        self.transition = transition
-        self.rule = rule
-        self.n_particles = n_particles
-        self.random_state = random_state
+    transition: Transition
+    _: KW_ONLY
+    rule: KernelBayesRule | None = None
+    n_particles: int = 500
+    random_state: Seed = 0
 
     def fit(self, states: ArrayLike, observations: ArrayLike) -> Self:
         """Fit pairs of rows from states (n, d) and observations (n, e), in any order."""

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.kernels import gaussian_kernel, row_blocks
+from estimators.kernels import gaussian_kernel, kernel_mean
 from estimators.validation import Floats, as_paired_samples, as_samples, check_count
 
 Function = Callable[[Floats], ArrayLike]
@@ -132,8 +132,7 @@ class KernelMean:
         return np.asarray(np.where(extent > 0, spread * np.sqrt(len(spread)), 1.0))
 
     def _evaluate(self, X: Floats, widths: Floats) -> Floats:
-        points, blocks = self.points / widths, row_blocks(X / widths, 64)
-        return np.concatenate([gaussian_kernel(rows, points, 1.0) @ self.weights for rows in blocks])
+        return kernel_mean(X / widths, self.points / widths, 1.0, self.weights)
 
     def _candidates(self, limit: int) -> Floats:
         """Return at most `limit` of the points, spread evenly over the positive weight."""

@@ -1,12 +1,12 @@
 """Acting on a state that cannot be seen, with every model learned from examples."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.cluster import KMeans
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from estimators.bayes.conditional import ConditionalMean
@@ -14,7 +14,7 @@ from estimators.bayes.mean import KernelMean
 from estimators.bayes.planning import FiniteModel
 from estimators.bayes.regression import MIN_EXAMPLES
 from estimators.bayes.rule import KernelBayesRule, as_distribution
-from estimators.kernels import squared_distances
+from estimators.kernels import row_blocks, squared_distances
 from estimators.validation import (
     Floats,
     Seed,
@@ -22,6 +22,7 @@ from estimators.validation import (
     as_paired_samples,
     as_two_samples,
     check_count,
+    check_fraction,
 )
 
 
@@ -32,16 +33,20 @@ class _Cells:
         self._scaler = Standardizer.fit(points)
         self.centres = np.unique(points, axis=0)
         if len(self.centres) > limit:
+            from sklearn.cluster import KMeans  # Slow to import, and no other method needs it.
+
             clusters = KMeans(limit, random_state=int(rng.integers(2**31))).fit(self._scaler(points))
             self.centres = self._scaler.invert(clusters.cluster_centers_)
 
     def pool(self, distribution: KernelMean) -> Floats:
         """Return each cell's probability. Value iteration converges only if none is negative."""
-        distances = squared_distances(self._scaler(distribution.points), self._scaler(self.centres))
-        sums = np.maximum(np.bincount(distances.argmin(axis=1), distribution.weights, len(self.centres)), 0)
+        centres, blocks = self._scaler(self.centres), row_blocks(self._scaler(distribution.points))
+        nearest = np.concatenate([squared_distances(rows, centres).argmin(axis=1) for rows in blocks])
+        sums = np.maximum(np.bincount(nearest, distribution.weights, len(centres)), 0)
         return np.asarray(sums / sums.sum())
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class KernelPOMDP(BaseEstimator):
     """A policy for a partly observed process, from examples in which the state was recorded.
 
@@ -57,20 +62,11 @@ class KernelPOMDP(BaseEstimator):
     Reference: Nishiyama, Boularias, Gretton and Fukumizu, UAI 2012.
     """
 
-    def __init__(
-        self,
-        *,
-        discount: float = 0.95,
-        n_state_cells: int = 50,
-        n_observation_cells: int = 12,
-        n_beliefs: int = 200,
-        random_state: Seed = 0,
-    ) -> None:
-        self.discount = discount
-        self.n_state_cells = n_state_cells
-        self.n_observation_cells = n_observation_cells
-        self.n_beliefs = n_beliefs
-        self.random_state = random_state
+    discount: float = 0.95
+    n_state_cells: int = 50
+    n_observation_cells: int = 12
+    n_beliefs: int = 200
+    random_state: Seed = 0
 
     def fit(
         self,
@@ -81,8 +77,7 @@ class KernelPOMDP(BaseEstimator):
         observations: ArrayLike,
     ) -> Self:
         """Fit one row per step, in any order. Actions are labels; an observation is of the next state."""
-        if not 0 <= self.discount < 1:
-            raise ValueError(f"discount must be at least 0 and below 1, got {self.discount!r}.")
+        check_fraction(self.discount, "discount")
         for name in ("n_state_cells", "n_observation_cells", "n_beliefs"):
             check_count(getattr(self, name), name)
         x, x_next = as_two_samples(states, next_states, ("states", "next_states"))

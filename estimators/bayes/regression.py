@@ -106,10 +106,28 @@ class Regressors:
         self.features, self.feature_map = pivoted_cholesky(scaled, self.bandwidth, max_rank)
 
     @cached_property
-    def solution(self) -> Floats:
-        """The (n, rank) matrix that takes a point's features to (G + n·ridge·I)⁻¹ k(point)."""
+    def gram(self) -> Floats:
+        """FᵀF, for the examples' features F."""
+        return self.features.T @ self.features
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """The matrix M with which (G + n·ridge·I)⁻¹ k(point) is F M f(point)."""
         n, rank = self.features.shape
-        return self.features @ np.linalg.inv(self.features.T @ self.features + n * self.ridge * np.eye(rank))
+        return np.asarray(np.linalg.inv(self.gram + n * self.ridge * np.eye(rank)))
+
+    def covariance(self, masses: Floats) -> Floats:
+        """Return Fᵀ diag(masses) F, where masses may be negative."""
+        # Raised until none is, they have square roots, and a symmetric product is half the work.
+        lowest = masses.min()
+        total = lowest * self.gram
+        if masses.max() > lowest:
+            for block, roots in zip(
+                row_blocks(self.features), row_blocks(np.sqrt(masses - lowest)), strict=True
+            ):
+                scaled = block * roots[:, None]
+                total += scaled.T @ scaled
+        return np.asarray(total)
 
     def rows(self, values: ArrayLike, name: str | None = None) -> Floats:
         """Check new inputs against the examples."""
@@ -126,16 +144,17 @@ class Regressors:
 
     def project(self, values: ArrayLike, matrix: Floats) -> Floats:
         """Return the features of new inputs times `matrix`."""
-        blocks = row_blocks(self.scaler(self.rows(values)))
-        return np.vstack([self.feature_map(block) @ matrix for block in blocks])
+        return self.feature_map.project(self.scaler(self.rows(values)), matrix)
 
-    def average(self, values: ArrayLike, solution: Floats, outputs: Floats, fallback: Floats) -> Floats:
-        """Return the weighted mean of `outputs` for each new input, without forming the weights."""
-        sums = self.project(values, solution.T @ np.column_stack([outputs - fallback, np.ones(len(outputs))]))
-        return fallback + complete(sums[:, :-1], sums[:, -1:], np.zeros(1))
+    def average(self, values: ArrayLike, outputs: Floats, masses: Floats, operator: Floats) -> Floats:
+        """Return the mean of `outputs` under weights diag(masses) F operator f(x), without forming them."""
+        fallback = masses @ outputs
+        weighted = masses[:, None] * np.column_stack([outputs - fallback, np.ones(len(outputs))])
+        sums = self.project(values, operator.T @ (self.features.T @ weighted))
+        return np.asarray(fallback + complete(sums[:, :-1], sums[:, -1:], np.zeros(1)))
 
     def weights(self, distribution: KernelMean) -> tuple[Floats, bool]:
         """Return weights on the examples that stand for `distribution`, and whether they reach it."""
         points = self.scaler(self.rows(distribution.points))
-        raw = self.solution @ self.feature_map.embed(points, distribution.weights)
+        raw = self.features @ (self.inverse @ self.feature_map.embed(points, distribution.weights))
         return complete(raw, raw.sum(), np.array(1 / len(raw))), bool(raw.sum() > NO_SUPPORT)

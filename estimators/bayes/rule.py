@@ -1,6 +1,7 @@
 """Kernel Bayes' rule: a posterior from example pairs, with no likelihood and under any prior."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,7 @@ def as_distribution(prior: KernelMean | ArrayLike, n_features: int) -> KernelMea
     return KernelMean(as_samples(prior, "prior", n_features=n_features))
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class KernelBayesRule(BaseEstimator):
     """The posterior of a state x given an observation y, learned from examples (x_i, y_i).
 
@@ -51,22 +53,12 @@ class KernelBayesRule(BaseEstimator):
     [1.0]
     """
 
-    def __init__(
-        self,
-        *,
-        state_bandwidth: Grid = "auto",
-        observation_bandwidth: Grid = "auto",
-        prior_ridge: Grid = "auto",
-        posterior_ridge: Grid = "auto",
-        max_rank: int | None = MAX_RANK,
-        standardize: bool = True,
-    ) -> None:
-        self.state_bandwidth = state_bandwidth
-        self.observation_bandwidth = observation_bandwidth
-        self.prior_ridge = prior_ridge
-        self.posterior_ridge = posterior_ridge
-        self.max_rank = max_rank
-        self.standardize = standardize
+    state_bandwidth: Grid = "auto"
+    observation_bandwidth: Grid = "auto"
+    prior_ridge: Grid = "auto"
+    posterior_ridge: Grid = "auto"
+    max_rank: int | None = MAX_RANK
+    standardize: bool = True
 
     def fit(self, states: ArrayLike, observations: ArrayLike) -> Self:
         """Fit pairs of rows from states (n, d) and observations (n, e)."""
@@ -109,20 +101,21 @@ class KernelBayesRule(BaseEstimator):
         `prior` is a `KernelMean` or an array of draws; by default it is the example states.
         """
         check_is_fitted(self)
-        row = self._observations.one_row(observation, "observation")
-        masses, weighted, covariance, system = self._reweight(prior)
-        raw = weighted @ np.linalg.solve(system, self._observations.project(row, covariance)[0])
+        examples = self._observations
+        features = examples.feature_map(examples.scaler(examples.one_row(observation, "observation")))[0]
+        masses, covariance, system = self._reweight(prior)
+        raw = masses * (examples.features @ np.linalg.solve(system, covariance @ features))
         return KernelMean(self.states_, complete(raw, raw.sum(), masses))
 
     def predict(self, observations: ArrayLike, prior: Prior = None) -> Floats:
         """Return the posterior mean after each row of `observations` on its own, (n, d)."""
         check_is_fitted(self)
-        masses, weighted, covariance, system = self._reweight(prior)
-        solution = weighted @ np.linalg.solve(system, covariance)
-        return self._observations.average(observations, solution, self.states_, masses @ self.states_)
+        masses, covariance, system = self._reweight(prior)
+        operator = np.asarray(np.linalg.solve(system, covariance))
+        return self._observations.average(observations, self.states_, masses, operator)
 
-    def _reweight(self, prior: Prior) -> tuple[Floats, Floats, Floats, Floats]:
-        """Return Λ, ΛF, C = FᵀΛF and C² + δI. With G_Y = FFᵀ, w(y) is ΛF (C² + δI)⁻¹ C f(y)."""
+    def _reweight(self, prior: Prior) -> tuple[Floats, Floats, Floats]:
+        """Return Λ, C = FᵀΛF and C² + δI. With G_Y = FFᵀ, w(y) is ΛF (C² + δI)⁻¹ C f(y)."""
         n, d = self.states_.shape
         masses = np.full(n, 1 / n)
         if prior is not None:
@@ -132,8 +125,6 @@ class KernelBayesRule(BaseEstimator):
                     "The prior lies outside the example states, so it is ignored. Add examples there.",
                     stacklevel=3,
                 )
-        features = self._observations.features
-        weighted = features * masses[:, None]
-        covariance = features.T @ weighted
+        covariance = self._observations.covariance(masses)
         delta = self._observations.ridge * (n * masses @ masses) ** 2
-        return masses, weighted, covariance, covariance @ covariance + delta * np.eye(len(covariance))
+        return masses, covariance, covariance.T @ covariance + delta * np.eye(len(covariance))

@@ -75,10 +75,11 @@ def _residuals(cause: Floats, effect: Floats) -> Floats:
     terms = np.hstack([start, directions[:, strengths**2 > model.alpha_] * np.sqrt(len(start))])
     ranks, smi = encode(cause, "x"), SMI(N_CENTERS)
     smi.tune(ranks, start, np.array([0.4, 0.65, 1.0]))
+    fixed = smi.basis(ranks)
 
     def dependence(correction: Floats) -> tuple[float, Floats]:
         W = np.r_[1, correction][:, None]
-        value, _, pull = smi.pulls(ranks, terms @ W)
+        value, pull = smi.pull(smi.basis(terms @ W), fixed)
         gradient = projection_gradient(W, terms, terms[:N_CENTERS], pull, smi.width)[1:, 0]
         return value + ANCHOR * float(correction @ correction), gradient + 2 * ANCHOR * correction
 
@@ -94,9 +95,9 @@ def _independence(
     cause: Floats, residuals: Floats, n_permutations: int, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Return the permutation p-value and, to break ties, the permuted less the observed information."""
-    first, second = encode(cause, "x"), encode(residuals, "residuals")
     # Not tuned: a width chosen on the observed pairing would favour it over the permuted ones.
     smi = SMI(N_CENTERS)
-    observed = smi.value(first, second)
-    permuted = np.array([smi.value(first, rng.permutation(second)) for _ in range(n_permutations)])
+    fixed, ranks = smi.basis(encode(cause, "x")), encode(residuals, "residuals")
+    observed = smi.value(fixed, smi.basis(ranks))
+    permuted = np.array([smi.value(fixed, smi.basis(rng.permutation(ranks))) for _ in range(n_permutations)])
     return float((1 + np.sum(permuted >= observed)) / (1 + n_permutations)), float(permuted.mean() - observed)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.dependence.smi import RIDGES, SMI, WIDTHS, encode
-from estimators.kernels import gaussian_kernel, row_blocks
+from estimators.kernels import gaussian_kernel, kernel_mean, row_blocks
 from estimators.selection import likelihood_cv
 from estimators.solvers import mixture_weights
 from estimators.validation import Floats, Grid, Seed, as_grid, as_paired_samples, check_choice, check_count
@@ -64,11 +64,7 @@ def _likelihood_estimate(x: Floats, y: Floats, widths: Floats, n_centers: int) -
         )
 
     width = max(widths, key=likelihood)
-    mean_x, mean_y = (
-        sum(gaussian_kernel(block, rows[:n_centers], width).sum(axis=0) for block in row_blocks(rows))
-        / len(rows)
-        for rows in (x, y)
-    )
+    mean_x, mean_y = (kernel_mean(rows[:n_centers], rows, width) for rows in (x, y))
     joint = np.hstack([x, y])
 
     def features(block: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Independent component analysis by squared-loss mutual information."""
 
 from dataclasses import KW_ONLY, dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Self
 
 import numpy as np
@@ -55,17 +55,15 @@ class LICA(LinearProjection, BaseEstimator):
         size = rows.shape[1] if self.n_components is None else self.n_components
         check_dimension(size, "n_components", rows.shape[1])
         rows = sample_rows(rows[:, -size:], self.max_rows, np.random.default_rng(self.random_state))
-        smi = SMI(self.n_centers)
-
-        centers = rows[: self.n_centers]
+        smi, centers = SMI(self.n_centers), rows[: self.n_centers]
 
         def independence(W: Floats) -> tuple[float, Floats]:
             total, gradient = 0.0, np.zeros_like(W)
-            for pair in combinations(range(size), 2):
-                value, *pulls = smi.pulls(*(rows @ W[:, [k]] for k in pair))
-                total -= value
-                for k, pull in zip(pair, pulls, strict=True):
-                    gradient[:, [k]] -= projection_gradient(W[:, [k]], rows, centers, pull, smi.width)
+            bases = [smi.basis(rows @ W[:, [k]]) for k in range(size)]
+            for own, other in permutations(range(size), 2):
+                value, pull = smi.pull(bases[own], bases[other])
+                total -= value / 2
+                gradient[:, [own]] -= projection_gradient(W[:, [own]], rows, centers, pull, smi.width)
             return total, gradient
 
         W = _sweep_pairs(rows, smi)
@@ -85,7 +83,8 @@ def _sweep_pairs(rows: Floats, smi: SMI) -> Floats:
         settled = True
         for pair in map(list, combinations(range(len(W)), 2)):
             plane = rows @ W[:, pair]
-            best = int(np.argmin([smi.value(*np.hsplit(plane @ rotation, 2)) for rotation in ROTATIONS]))
+            turned = (np.hsplit(plane @ rotation, 2) for rotation in ROTATIONS)
+            best = int(np.argmin([smi.value(smi.basis(x), smi.basis(y)) for x, y in turned]))
             W[:, pair] = W[:, pair] @ ROTATIONS[best]
             settled &= best in (0, 1, len(ROTATIONS) - 1)
         if settled:

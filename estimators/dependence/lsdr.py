@@ -8,7 +8,14 @@ from numpy.typing import ArrayLike
 
 from estimators.dependence.base import LinearProjection, Supervised, check_dimension
 from estimators.dependence.smi import SMI
-from estimators.projections import ascend, best_extension, moment_directions, orthonormal, projection_gradient
+from estimators.projections import (
+    Objective,
+    ascend,
+    best_extension,
+    moment_directions,
+    orthonormal,
+    projection_gradient,
+)
 from estimators.validation import Floats, check_count
 
 
@@ -36,18 +43,23 @@ class LSDR(LinearProjection, Supervised):
         check_count(self.n_restarts, "n_restarts", 0)
         smi = SMI(self.n_centers)
 
-        def objective(W: Floats) -> tuple[float, Floats]:
-            shrink = W.shape[1] ** -0.5
-            value, pull, _ = smi.pulls(rows @ W * shrink, target)
-            return value, shrink * projection_gradient(
-                W * shrink, rows, rows[: self.n_centers], pull, smi.width
-            )
+        def objective() -> Objective:
+            """Return the information at the present width and ridge, as a function of the projection."""
+            fixed = smi.basis(target)
+
+            def information(W: Floats) -> tuple[float, Floats]:
+                shrink = W.shape[1] ** -0.5
+                value, pull = smi.pull(smi.basis(rows @ W * shrink), fixed)
+                gradient = projection_gradient(W * shrink, rows, rows[: self.n_centers], pull, smi.width)
+                return value, shrink * gradient
+
+            return information
 
         def climb(W: Floats) -> tuple[float, Floats]:
             # Wide kernels first, to find the basin; then the tuned ones.
             smi.width, smi.ridge = SMI.width, SMI.ridge
             for _ in range(2):
-                W = ascend(objective, W, steps=25)
+                W = ascend(objective(), W, steps=25)
                 held_out = smi.tune(rows @ W / np.sqrt(W.shape[1]), target)
             return held_out, W
 
@@ -55,7 +67,7 @@ class LSDR(LinearProjection, Supervised):
         directions = np.column_stack([moment_directions(slices), np.linalg.pinv(white)])
         guess = np.empty((rows.shape[1], 0))
         for _ in range(self.n_components):
-            guess = best_extension(objective, guess, directions)
+            guess = best_extension(objective(), guess, directions)
         starts = [guess, *(orthonormal(rng.normal(size=guess.shape)) for _ in range(self.n_restarts))]
         self.smi_, W = max(map(climb, starts), key=lambda result: result[0])
         self.components_ = (white @ W).T

@@ -47,12 +47,13 @@ class SMIFeatureSelector(SelectorMixin, Supervised):
         check_dimension(size, "n_features_to_select", width)
         scores = encode(rows, "X") * np.sqrt(width)
         screen = SMI(self.n_centers)
+        screened = screen.basis(target)
 
-        def variables(subset: list[int]) -> tuple[Floats, Floats]:
-            return scores[:, subset] / np.sqrt(len(subset)), target
+        def columns(subset: list[int]) -> Floats:
+            return np.asarray(scores[:, subset] / np.sqrt(len(subset)))
 
         def value(subset: list[int]) -> float:
-            return screen.value(*variables(subset))
+            return screen.value(screen.basis(columns(subset)), screened)
 
         pool = sorted(range(width), key=lambda column: -value([column]))[:PAIR_POOL]
         # The best subset found of each size, and its held-out information.
@@ -64,7 +65,7 @@ class SMIFeatureSelector(SelectorMixin, Supervised):
                 free = [column for column in pool if column not in subsets[-2]]
                 trials += [[*subsets[-2], *pair] for pair in combinations(free, 2)]
             subsets.append(max(trials, key=value))
-            held_out.append(SMI(self.n_centers).tune(*variables(subsets[-1])))
+            held_out.append(SMI(self.n_centers).tune(columns(subsets[-1]), target))
             if automatic and k >= np.argmax(held_out) + 2:
                 break
         best = int(np.argmax(held_out)) if automatic else size

@@ -10,7 +10,7 @@ eigenvectors diagonalise the whole problem.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,9 @@ from scipy import special, stats
 from estimators.kernels import gaussian_kernel
 from estimators.selection import folds
 from estimators.validation import Floats, as_samples
+
+# Eigenvalues and eigenvectors.
+Spectrum = tuple[Floats, Floats]
 
 # For variables scaled to a total variance of 1.
 WIDTHS = np.array([0.25, 0.4, 0.65, 1.0, 1.6, 3.0])
@@ -44,23 +47,16 @@ def encode(values: ArrayLike, name: str, discrete: bool = False) -> Floats:
     )
 
 
-class _Moments(NamedTuple):
-    A: Floats
-    B: Floats
-    C: Floats
+class Basis:
+    """One variable's kernel values and their moments, which serve every variable that it is paired with."""
 
-    @classmethod
-    def of(cls, at_x: Floats, at_y: Floats) -> Self:
-        a, b = _centred(at_x), _centred(at_y)
-        return cls(a.T @ a / len(a), b.T @ b / len(a), a.T @ b / len(a))
+    def __init__(self, values: Floats) -> None:
+        self.values, self.mean = values, np.ones(len(values)) @ values / len(values)
+        self.covariance = self.covariance_with(self)
+        self.spectrum = np.linalg.eigh(self.covariance)
 
-    def solve(self, ridges: ArrayLike) -> Floats:
-        """Return Θ for one ridge, or stacked for several."""
-        (a, U), (b, V) = np.linalg.eigh(self.A), np.linalg.eigh(self.B)
-        return np.asarray(U @ (U.T @ self.C @ V / np.add.outer(ridges, np.outer(a, b).clip(0))) @ V.T)
-
-    def explained(self, theta: Floats) -> Floats:
-        return np.asarray(np.sum(theta * (self.C - self.A @ theta @ self.B / 2), axis=(-2, -1)))
+    def covariance_with(self, other: Self) -> Floats:
+        return np.asarray(self.values.T @ other.values / len(self.values) - np.outer(self.mean, other.mean))
 
 
 @dataclass
@@ -73,35 +69,55 @@ class SMI:
 
     def tune(self, x: Floats, y: Floats, widths: Floats = WIDTHS, ridges: Floats = RIDGES) -> float:
         """Choose the width and ridge by cross-validation, and return the held-out information."""
-        scores = np.zeros((len(widths), len(ridges)))
-        for row, width in zip(scores, widths, strict=True):
-            self.width = width
-            a, b = self._kernel(x), self._kernel(y)
-            for (train,), (test,) in folds(len(x)):
-                theta = _Moments.of(a[train], b[train]).solve(ridges)
-                row += test.mean() * _Moments.of(a[test], b[test]).explained(theta)
+        scores = np.array([self._held_out(x, y, width, ridges) for width in widths])
         best_width, best_ridge = divmod(int(scores.argmax()), len(ridges))
         self.width, self.ridge = widths[best_width], ridges[best_ridge]
         return float(scores.max())
 
-    def value(self, x: Floats, y: Floats) -> float:
+    def basis(self, rows: Floats) -> Basis:
+        return Basis(gaussian_kernel(rows, rows[: self.n_centers], self.width))
+
+    def value(self, x: Basis, y: Basis) -> float:
         """Return E[(ratio − 1)²] / 2 over p(x)p(y), on the fitted rows: quick, but biased upwards."""
-        moments = _Moments.of(self._kernel(x), self._kernel(y))
-        return float(moments.explained(moments.solve(self.ridge)))
+        C = x.covariance_with(y)
+        theta = _solve(x.spectrum, y.spectrum, C, self.ridge)
+        return float(_explained(x.covariance, y.covariance, C, theta))
 
-    def pulls(self, x: Floats, y: Floats) -> tuple[float, Floats, Floats]:
-        """Return the penalised estimate, and its derivatives by the log kernel values of x and of y."""
-        at_x, at_y = self._kernel(x), self._kernel(y)
-        a, b = _centred(at_x), _centred(at_y)
-        moments = _Moments.of(at_x, at_y)
-        theta = moments.solve(self.ridge)
-        pull_x = at_x * ((b - a @ (theta @ moments.B)) @ theta.T) / len(x)
-        pull_y = at_y * ((a - b @ (theta.T @ moments.A)) @ theta) / len(x)
-        return float(np.vdot(theta, moments.C) / 2), pull_x, pull_y
+    def pull(self, x: Basis, y: Basis) -> tuple[float, Floats]:
+        """Return the penalised estimate, and its derivative by the log kernel values of x."""
+        C = x.covariance_with(y)
+        theta = _solve(x.spectrum, y.spectrum, C, self.ridge)
+        own = theta @ y.covariance @ theta.T
+        slopes = y.values @ theta.T - x.values @ own - (theta @ y.mean - own @ x.mean)
+        return float(np.vdot(theta, C) / 2), x.values * slopes / len(slopes)
 
-    def _kernel(self, rows: Floats) -> Floats:
-        return gaussian_kernel(rows, rows[: self.n_centers], self.width)
+    def _held_out(self, x: Floats, y: Floats, width: float, ridges: Floats) -> Floats:
+        """Return each ridge's held-out information. A fold's training sums are the total less its own."""
+        sums = []
+        for _, (test,) in folds(len(x)):
+            kernels = [gaussian_kernel(rows[test], rows[: self.n_centers], width) for rows in (x, y)]
+            joint = np.column_stack([np.ones(test.sum()), *kernels])
+            sums.append(joint.T @ joint)
+        total, scores = np.sum(sums, axis=0), np.zeros(len(ridges))
+        for held in sums:
+            A, B, C = _covariances(total - held)
+            theta = _solve(np.linalg.eigh(A), np.linalg.eigh(B), C, ridges)
+            scores += held[0, 0] / len(x) * _explained(*_covariances(held), theta)
+        return scores
 
 
-def _centred(features: Floats) -> Floats:
-    return np.asarray(features - features.mean(axis=0))
+def _covariances(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return A, B and C from the summed products of (1, φ, ψ)."""
+    means = sums / sums[0, 0]
+    joint, half = means[1:, 1:] - np.outer(means[0, 1:], means[0, 1:]), len(sums) // 2
+    return joint[:half, :half], joint[half:, half:], joint[:half, half:]
+
+
+def _solve(of_A: Spectrum, of_B: Spectrum, C: Floats, ridges: ArrayLike) -> Floats:
+    """Return Θ for one ridge, or stacked for several."""
+    (a, U), (b, V) = of_A, of_B
+    return np.asarray(U @ (U.T @ C @ V / np.add.outer(ridges, np.outer(a, b).clip(0))) @ V.T)
+
+
+def _explained(A: Floats, B: Floats, C: Floats, theta: Floats) -> Floats:
+    return np.asarray(np.sum(theta * (C - A @ theta @ B / 2), axis=(-2, -1)))

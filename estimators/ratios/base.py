@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from estimators.kernels import gaussian_kernel, median_distance, row_blocks, sample_rows, squared_distances
+from estimators.kernels import (
+    gaussian_kernel,
+    kernel_mean,
+    median_distance,
+    row_blocks,
+    sample_rows,
+    squared_distances,
+)
 from estimators.validation import (
     Floats,
     Grid,
@@ -164,7 +171,7 @@ class KernelRatio(RatioEstimator):
         return gaussian_kernel(block, self.centers_, self.bandwidth_)
 
     def _mean_features(self, X: Floats) -> Floats:
-        return np.asarray(sum(self._features(block).sum(axis=0) for block in row_blocks(X)) / len(X))
+        return kernel_mean(self.centers_, X, self.bandwidth_)
 
     def _second_moment(self, X: Floats) -> Floats:
         return np.asarray(sum(k.T @ k for k in map(self._features, row_blocks(X))) / len(X))

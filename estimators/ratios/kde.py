@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimators.kernels import gaussian, median_distance, sample_rows, squared_distances
+from estimators.kernels import gaussian, median_distance, row_blocks, sample_rows, squared_distances
 from estimators.ratios.base import MAX_LOG_RATIO, RatioEstimator
 from estimators.validation import Floats, Grid, as_grid, check_count, check_row_limit
 
@@ -30,22 +30,26 @@ class KDERatio(RatioEstimator):
 
     def _best_width(self, rows: Floats) -> float:
         widths = as_grid(self.bandwidth, median_distance(rows) * np.geomspace(0.03, 2, 14), "bandwidth")
-        distances = squared_distances(rows, rows)
         # Leave out a row's copies with it, or ties would drive the width to zero.
-        copies = distances <= 1e-12 * distances.max()
-        if copies.all():
+        copies = 1e-12 * np.sum(np.ptp(rows, axis=0) ** 2)
+        if copies == 0:
             return float(widths.min())
-        distances[copies] = np.inf
-        return float(max(widths, key=lambda width: self._log_density(distances, width).sum()))
+        return float(widths[self._log_densities(rows, rows, widths, copies).sum(axis=1).argmax()])
 
-    def _log_density(self, distances: Floats, width: float) -> Floats:
-        nearest = distances.min(axis=1)
-        total = gaussian(distances - nearest[:, None], width).mean(axis=1)
-        return np.asarray(np.log(total) - nearest / (2 * width**2) - self.dimension_ * np.log(width))
+    def _log_densities(self, X: Floats, rows: Floats, widths: Floats, beyond: float = -1) -> Floats:
+        """Return (len(widths), len(X)), counting only the `rows` whose squared distance is `beyond` this."""
+        parts = []
+        for block in row_blocks(X, 64):
+            distances = squared_distances(block, rows)
+            distances[distances <= beyond] = np.inf
+            nearest = distances.min(axis=1)
+            distances -= nearest[:, None]
+            parts.append([np.log(gaussian(distances, w).mean(axis=1)) - nearest / (2 * w**2) for w in widths])
+        return np.asarray(np.hstack(parts) - self.dimension_ * np.log(widths)[:, None])
 
     def _ratio(self, block: Floats) -> Floats:
         log_p, log_q = (
-            self._log_density(squared_distances(block, rows), width)
+            self._log_densities(block, rows, np.array([width]))[0]
             for rows, width in zip(self.centers_, self.bandwidths_, strict=True)
         )
-        return np.exp(np.minimum(log_p - log_q, MAX_LOG_RATIO))
+        return np.asarray(np.exp(np.minimum(log_p - log_q, MAX_LOG_RATIO)))

@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from estimators.kernels import (
     gaussian,
     gaussian_kernel,
+    kernel_mean,
     median_distance,
-    row_blocks,
     sample_rows,
     squared_distances,
 )
@@ -64,11 +64,7 @@ class KMM(RatioEstimator):
             raise ValueError('KMM cannot compare widths: pass one bandwidth, or "auto".')
         self.bandwidth_ = float(widths[0])
 
-        gram = np.empty((n, n))
-        for rows, out in zip(row_blocks(q, 64), row_blocks(gram, 64), strict=True):
-            out[:] = gaussian_kernel(rows, q, self.bandwidth_)
-        total = sum(gaussian_kernel(rows, q, self.bandwidth_).sum(axis=0) for rows in row_blocks(p, 64))
-        target = np.asarray(total / len(p))
+        gram, target = gaussian_kernel(q, q, self.bandwidth_), kernel_mean(q, p, self.bandwidth_)
         self.weights_ = self._match(gram, target, slack)
 
         self.centers_ = sample_rows(p, self.n_centers, rng)

@@ -1,6 +1,6 @@
 """Density ratios from a probabilistic classifier, by Bayes' rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -11,7 +11,7 @@ from scipy import special
 from estimators.kernels import gaussian_kernel, row_blocks, sample_rows
 from estimators.ratios.base import MAX_LOG_RATIO, RatioEstimator, auto_widths
 from estimators.selection import folds, search
-from estimators.solvers import softmax_regression
+from estimators.solvers import softmax_path
 from estimators.validation import (
     Floats,
     Grid,
@@ -78,9 +78,8 @@ class LogisticRatio(RatioEstimator):
         sizes = np.array([len(sample) for sample in samples])
         self.priors_ = sizes / sizes.sum()
         tuning = [sample_rows(sample, 2 * TUNING_ROWS // len(samples) + 2, rng) for sample in samples]
-        self.centers_ = np.vstack([rows[: -(-self.n_centers // len(samples))] for rows in tuning])[
-            : self.n_centers
-        ]
+        share = -(-self.n_centers // len(samples))
+        self.centers_ = np.vstack([rows[:share] for rows in tuning])[: self.n_centers]
         widths = as_grid(self.bandwidth, auto_widths(tuning[0], tuning[1], 6)[:-1], "bandwidth")
         ridges = np.sort(as_grid(self.ridge, np.logspace(-2, 4, 10), "ridge"))[::-1]
         self.bandwidth_ = float(widths[0])
@@ -103,13 +102,13 @@ class LogisticRatio(RatioEstimator):
         self.coef_ = start
         # On long samples, the tuning rows give a start from which few passes over all rows are needed.
         for parts in (tuning, samples):
-            blocks = [(block, label) for label, part in enumerate(parts) for block in row_blocks(part)]
-            self.coef_ = self._regress(blocks)
+            self.coef_ = self._regress(parts)
 
-    def _regress(self, blocks: list[tuple[Floats, int]]) -> Floats:
-        return softmax_regression(
-            lambda: ((self._features(block), label) for block, label in blocks), self.coef_, self.ridge_
-        )
+    def _regress(self, samples: list[Floats]) -> Floats:
+        def blocks() -> Iterator[tuple[Floats, int]]:
+            return ((self._features(block), label) for block, label in _labelled_blocks(samples))
+
+        return next(softmax_path(blocks, self.coef_, [self.ridge_]))
 
     def _features(self, block: Floats) -> Floats:
         if self.basis == "kernel":
@@ -128,18 +127,24 @@ class LogisticRatio(RatioEstimator):
         )
 
 
+def _labelled_blocks(samples: list[Floats]) -> list[tuple[Floats, int]]:
+    return [(block, label) for label, rows in enumerate(samples) for block in row_blocks(rows)]
+
+
 def _held_out_losses(features: list[Floats], ridges: Floats) -> Floats:
     """Return the log loss for each of the falling ridges; infinity for those well past the best."""
-    splits = list(folds(*map(len, features)))
-    coefs = np.zeros((len(splits), features[0].shape[1], len(features)))
+    start, paths, tests = np.zeros((features[0].shape[1], len(features))), [], []
+    for train, test in folds(*map(len, features)):
+        blocks = _labelled_blocks([rows[kept] for rows, kept in zip(features, train, strict=True)])
+        paths.append(softmax_path(blocks.__iter__, start, ridges))
+        tests.append([rows[held] for rows, held in zip(features, test, strict=True)])
     losses = np.full(len(ridges), np.inf)
-    for index, ridge in enumerate(ridges):
-        losses[index] = 0
-        for coef, (train, test) in zip(coefs, splits, strict=True):
-            blocks = [(rows[train[label]], label) for label, rows in enumerate(features)]
-            coef[:] = softmax_regression(blocks.__iter__, coef, ridge)
-            for label, rows in enumerate(features):
-                losses[index] -= special.log_softmax(coef.T @ rows[test[label]].T, axis=0)[label].sum()
+    for index, coefs in enumerate(zip(*paths, strict=True)):
+        losses[index] = -sum(
+            special.log_softmax(coef.T @ rows.T, axis=0)[label].sum()
+            for coef, samples in zip(coefs, tests, strict=True)
+            for label, rows in enumerate(samples)
+        )
         if losses[index] > losses.min() + 2:
             break
     return losses

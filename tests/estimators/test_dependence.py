@@ -48,10 +48,11 @@ def test_factorised_estimate_equals_least_squares_over_all_pairs():
     pairs = np.array([np.kron(u, v) for u in a for v in b])
     H, h = pairs.T @ pairs / 900, pairs[::31].mean(axis=0)
     coef = np.linalg.solve(H + 0.01 * np.eye(16), h)
-    assert SMI(4, 0.7, 0.01).value(x, y) == pytest.approx(h @ coef - coef @ H @ coef / 2)
+    smi = SMI(4, 0.7, 0.01)
+    assert smi.value(smi.basis(x), smi.basis(y)) == pytest.approx(h @ coef - coef @ H @ coef / 2)
 
 
-@pytest.mark.parametrize("target", ["x", "y", "divergence"])
+@pytest.mark.parametrize("target", ["information", "divergence"])
 def test_gradients_match_finite_differences(target):
     rng = np.random.default_rng(0)
     X, W, smi = rng.normal(size=(60, 3)), rng.normal(size=(3, 2)), SMI(10)
@@ -60,8 +61,8 @@ def test_gradients_match_finite_differences(target):
     def objective(W):
         if target == "divergence":
             return _Divergence(X[:25] + 1, X[25:])(W)
-        value, pull_x, pull_y = smi.pulls(X @ W, other) if target == "x" else smi.pulls(other, X @ W)
-        return value, projection_gradient(W, X, X[:10], pull_x if target == "x" else pull_y, smi.width)
+        value, pull = smi.pull(smi.basis(X @ W), smi.basis(other))
+        return value, projection_gradient(W, X, X[:10], pull, smi.width)
 
     numeric = approx_fprime(W.ravel(), lambda w: objective(w.reshape(3, 2))[0])
     assert_allclose(objective(W)[1].ravel(), numeric, atol=1e-5)
