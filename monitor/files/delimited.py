@@ -7,7 +7,8 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from monitor.files.table import Chunk, cells_of
+from monitor.files.lines import occurrences
+from monitor.files.table import Chunk, without_empty_rows
 
 # A quote still open after this many lines is a typo, and costs only its own line.
 _MAX_ROW_LINES = 20
@@ -22,18 +23,16 @@ class DelimitedParser:
     def expect(self, used: Collection[str], numeric: Collection[str]) -> None:
         self._numeric = set(numeric)
 
-    def parse(self, data: bytes, first_line: int, final: bool) -> tuple[Chunk, int]:
+    def parse(self, data: bytes, lines: range, final: bool) -> tuple[Chunk, int]:
         """Return the rows, and how many lines they took: a quoted cell may go on in the next chunk."""
-        codes = np.frombuffer(data, np.uint8)
-        count = int(np.count_nonzero(codes == ord("\n")))
-        even = np.count_nonzero(codes == ord(self._separator)) == count * (len(self._names) - 1)
+        even = occurrences(self._separator, data) == len(lines) * (len(self._names) - 1)
         # polars keeps quotes that follow a space.
         if even and not (b'"' in data and f'{self._separator} "'.encode() in data):
             with suppress(pl.exceptions.PolarsError):
                 frame = self._read(data)
-                if len(frame) == count:
-                    return without_empty_rows(Chunk(frame, first_line + np.arange(count))), count
-        return self._parse_untidy(data, first_line, final)
+                if len(frame) == len(lines):
+                    return without_empty_rows(Chunk(frame, np.arange(lines.start, lines.stop))), len(lines)
+        return self._parse_untidy(data, lines.start, final)
 
     def _read(self, data: bytes) -> pl.DataFrame:
         def read(numeric: Collection[str]) -> pl.DataFrame:
@@ -86,17 +85,3 @@ class DelimitedParser:
         mended = "\n".join([text[index] for index in kept.tolist()]).encode()
         frame = self._read(mended) if mended else pl.DataFrame(schema=dict.fromkeys(self._names, pl.String))
         return without_empty_rows(Chunk(frame, first_line + kept, broken)), taken
-
-
-def without_empty_rows(chunk: Chunk) -> Chunk:
-    """Drop rows of empty cells, which spreadsheets leave between and below the data."""
-    frame = chunk.frame
-    if any(column.dtype.is_numeric() and not column.null_count() for column in frame):
-        return chunk
-    blank = pl.repeat(True, len(frame), eager=True)
-    for name in frame.columns:
-        column = cells_of(frame, name)
-        blank &= column.is_null() | (column == "") if column.dtype == pl.String else column.is_null()
-        if not blank.any():
-            return chunk
-    return chunk._replace(frame=frame.filter(~blank), lines=chunk.lines[~blank.to_numpy()])

@@ -53,7 +53,7 @@ class EventReader:
             times = parse_times(stamps, self.time_format, self.timezone)
             reject(np.isnat(times), lambda i: f"{_shown(stamps[i])} is not a time")
 
-        keys = pl.repeat(self.default_key, len(frame), eager=True)
+        keys = pl.Series([self.default_key]).new_from_index(0, len(frame))
         if columns.key:
             keys = _labels(cells_of(frame, columns.key)).fill_null("")
             sizes = keys.str.len_bytes().to_numpy()
@@ -71,7 +71,9 @@ class EventReader:
             self._report(UNREADABLE_VALUE, lines, cells & keep, fault)
 
         modes = _labels(cells_of(frame, columns.mode)).replace("", None) if columns.mode else None
-        rows = first_row + np.arange(len(frame)) + np.searchsorted([line for line, _ in chunk.broken], lines)
+        rows = np.arange(first_row, first_row + len(frame))
+        if chunk.broken:
+            rows += np.searchsorted([line for line, _ in chunk.broken], lines)
         batch = Batch(DEFAULT, values, keys, times, modes, rows)
         batch = batch if keep.all() else batch.filter(keep)
         if columns.labels is None:
@@ -96,7 +98,7 @@ class EventReader:
                 if decimal != "auto":
                     self.columns = replace(self.columns, decimal=decimal)
                     return self._values(frame)
-        return pl.DataFrame({str(i): n for i, n in enumerate(numbers)}).to_numpy(order="c"), unreadable
+        return np.stack([column.to_numpy() for column in numbers], axis=1), unreadable
 
     def _report(
         self, reason: str, lines: NDArray[np.int64], bad: NDArray[np.bool_], fault: Callable[[int], str]

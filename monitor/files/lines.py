@@ -37,13 +37,12 @@ class LineStream:
         self._follow = follow
         self._buffer = b""
         self._offset = 0
-        # Having freed one block this large, glibc reuses each chunk's memory instead of mapping it afresh,
-        # which takes a quarter of the reading time.
-        np.empty(7 * CHUNK_BYTES, np.uint8)
+        self._backlog = False
 
     def peek(self, timeout_s: float) -> bytes | None:
         """Return the whole lines at hand without consuming them, or None at the end."""
-        self._fill(timeout_s)
+        if not self._backlog:
+            self._fill(timeout_s)
         data = self._buffer
         if self.ended:
             return data or None
@@ -54,7 +53,9 @@ class LineStream:
             raise UserError(f"{self.name} has a line longer than 4 MB. Write one event a line.")
         return data[:end]
 
-    def consume(self, size: int, lines: int) -> None:
+    def consume(self, size: int, lines: int, *, backlog: bool = False) -> None:
+        """With a `backlog`, the lines that are left are offered again before any more are read."""
+        self._backlog, self.drained = backlog, self.drained and not backlog
         self._buffer = self._buffer[size:]
         self._offset += size
         self.line += lines
@@ -100,6 +101,7 @@ class LineStream:
             return False
         self._file.seek(bookmark.offset)
         self._buffer, self._offset, self.line, self.ended = b"", bookmark.offset, bookmark.line, False
+        self._backlog = False
         return True
 
     def _fingerprint(self, offset: int) -> int:
@@ -108,6 +110,11 @@ class LineStream:
     def close(self) -> None:
         self._file.close()
         self._raw.close()
+
+
+def occurrences(character: str, data: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def can_reread(path: Path) -> bool:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 FINGERPRINT_BYTES = 1 << 16
 MAX_COLUMNS = 5000
+CHUNK_CELLS = 2_000_000
+"""The most in one chunk, for formats in which a few bytes can stand for many cells."""
 
 
 class Chunk(NamedTuple):
@@ -67,3 +69,17 @@ def cells_of(frame: pl.DataFrame, name: str) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration):
         return pl.repeat(f"({cells.dtype.base_type()})", len(frame), eager=True)
     return cells.alias("").cast(pl.String) if cells.dtype in (pl.Categorical, pl.Enum) else cells.alias("")
+
+
+def without_empty_rows(chunk: Chunk) -> Chunk:
+    """Drop rows of empty cells, which spreadsheets leave between and below the data."""
+    frame = chunk.frame
+    if any(column.dtype.is_numeric() and not column.null_count() for column in frame):
+        return chunk
+    blank = pl.repeat(True, len(frame), eager=True)
+    for name in frame.columns:
+        column = cells_of(frame, name)
+        blank &= column.is_null() | (column == "") if column.dtype == pl.String else column.is_null()
+        if not blank.any():
+            return chunk
+    return chunk._replace(frame=frame.filter(~blank), lines=chunk.lines[~blank.to_numpy()])

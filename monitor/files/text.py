@@ -6,13 +6,11 @@ from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from monitor.errors import UserError
 from monitor.files.delimited import DelimitedParser
 from monitor.files.header import HEAD_LINES, find_delimited_header
 from monitor.files.jsonlines import JsonLinesParser
-from monitor.files.lines import CHUNK_BYTES, LineStream
+from monitor.files.lines import CHUNK_BYTES, LineStream, occurrences
 from monitor.files.table import NO_ROWS, Bookmark, Chunk
 
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -44,16 +42,17 @@ class TextTable:
                 return NO_ROWS
             tidy = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
             tidy += b"" if tidy.endswith(b"\n") else b"\n"
-            chunk, taken = self._parser.parse(tidy, stream.line, stream.ended)
+            lines = range(stream.line, stream.line + occurrences("\n", tidy))
+            chunk, taken = self._parser.parse(tidy, lines, stream.ended)
         except UserError as error:
             raise UserError(f"Cannot read {self.name}: {error}") from None
-        whole = taken == np.count_nonzero(np.frombuffer(tidy, np.uint8) == ord("\n"))
-        stream.consume(len(data) if whole else sum(map(len, data.splitlines(keepends=True)[:taken])), taken)
+        size = len(data) if taken == len(lines) else sum(map(len, _first_lines(data, taken)))
+        stream.consume(size, taken, backlog=0 < taken < len(lines))
         return chunk
 
     def _start(self, data: bytes) -> int:
         """Choose the parser if enough has arrived, consume the header, and return its size."""
-        lines = [line[0] for line in islice(_LINE.finditer(data), HEAD_LINES)]
+        lines = _first_lines(data, HEAD_LINES)
         text = [line.decode("utf-8-sig", errors="replace") for line in lines]
         first = next((line.strip() for line in text if line.strip()), "")
         if "\0" in first:
@@ -98,3 +97,7 @@ class TextTable:
 
     def close(self) -> None:
         self._stream.close()
+
+
+def _first_lines(data: bytes, count: int) -> list[bytes]:
+    return [line[0] for line in islice(_LINE.finditer(data), count)]

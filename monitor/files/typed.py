@@ -1,25 +1,16 @@
 """Files whose cells have types: Parquet, and Excel and OpenDocument workbooks."""
 
-import logging
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
-import fastexcel
 import numpy as np
 import polars as pl
 
 from monitor.errors import UserError
-from monitor.files.delimited import without_empty_rows
-from monitor.files.extent import refuse_vast_sheets
-from monitor.files.header import HEAD_LINES, find_header
-from monitor.files.table import FINGERPRINT_BYTES, Bookmark, Chunk
-
-log = logging.getLogger(__name__)
-
-_CHUNK_CELLS = 2_000_000
+from monitor.files.table import CHUNK_CELLS, FINGERPRINT_BYTES, Bookmark, Chunk, without_empty_rows
+from monitor.files.workbook import read_workbook
 
 
 class TypedTable:
@@ -34,11 +25,12 @@ class TypedTable:
         self._workbook = workbook
         self._offset = 0
         with self._explained():
-            self._rows, self._first_line = (
-                _sheet(path) if workbook else (pl.scan_parquet(path, glob=False), 1)
+            rows, self._first_line = (
+                read_workbook(path) if workbook else (pl.scan_parquet(path, glob=False), 1)
             )
+            self._rows = rows.lazy()
             self._count: int = self._rows.select(pl.len()).collect().item()
-            self._step = max(1, _CHUNK_CELLS // max(1, len(self._rows.collect_schema())))
+            self._step = max(1, CHUNK_CELLS // max(1, len(self._rows.collect_schema())))
 
     def read(self, timeout_s: float) -> Chunk | None:
         if self._offset >= self._count:
@@ -70,31 +62,6 @@ class TypedTable:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (
-            pl.exceptions.PolarsError,
-            fastexcel.FastExcelError,
-            BadZipFile,
-            zlib.error,
-            OSError,
-            UserError,
-        ) as error:
+        except (pl.exceptions.PolarsError, OSError, UserError) as error:
             kind = "a workbook" if self._workbook else "Parquet"
             raise UserError(f"Cannot read {self.name} as {kind}: {str(error).splitlines()[0]}") from None
-
-
-def _sheet(path: Path) -> tuple[pl.LazyFrame, int]:
-    """Return the first sheet that holds numbers, and the row on which they begin."""
-    book = fastexcel.read_excel(path)
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        refuse_vast_sheets(path)
-    for name in book.sheet_names:
-        head = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string")
-        header = find_header([[(cell or "").strip() for cell in row] for row in head.to_polars().rows()])
-        if header.has_values:
-            if len(book.sheet_names) > 1:
-                log.warning("%s has several sheets. Reading %r, the first with numbers.", path, name)
-            body = book.load_sheet(name, header_row=None, skip_rows=header.rows, schema_sample_rows=None)
-            frame = body.to_polars()
-            frame.columns = header.names
-            return frame.lazy(), header.rows + 1
-    raise UserError("no sheet has a table of numbers.")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from monitor.config.schema import EventsConfig
 from monitor.errors import UserError
-from monitor.files import lines
+from monitor.files import jsonlines, lines
 from monitor.files.source import FileSource
 from monitor.pipeline.rejections import Rejections
 from tests.files.reading import events_of, read
@@ -81,6 +81,36 @@ def test_a_new_json_field_is_reported_once(save, caplog, monkeypatch):
     monkeypatch.setattr(lines, "CHUNK_BYTES", 4096)
     assert len(read(save(GOOD_JSON * 400 + GOOD_JSON.replace(b"}", b', "c": 3}') * 400)).events) == 800
     assert caplog.text.count("'c' is new") == 1
+
+
+NESTED = b'{"machine": 7, "f": {"a": 1, "b": 2.5}, "note": "x"}\n'
+JSON_PIECES = [
+    *[NESTED] * 5,
+    NESTED.strip(),
+    NESTED.replace(b"7", b'"p"'),
+    NESTED.replace(b"2.5", b'"3"'),
+    NESTED.replace(b"1,", b"true,"),
+    NESTED.replace(b"}, ", b"}\n, "),
+    b'{"f": {"b": 9007199254740993}, "machine": 7.0}\n',
+    b'{"machine": 8}\n',
+    b'{"machine": 8, "f": null}\n',
+    b'{"machine": 8, "f.a": 4}\n',
+    b"\n",
+]
+
+
+@seeded
+@given(st.lists(st.sampled_from(JSON_PIECES), max_size=12), st.sampled_from([4, 1000]))
+def test_json_lines_give_the_same_events_in_chunks_of_any_size(save, pieces, cells):
+    """A whole file at once takes the general path. Later chunks try the quick one."""
+    path = save(NESTED * 2 + b"".join(pieces))
+    whole = read(path, channels=["f.a", "f.b"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "CHUNK_BYTES", 110)
+        patch.setattr("monitor.files.text.HEAD_LINES", 2)
+        patch.setattr(jsonlines, "CHUNK_CELLS", cells)
+        chunked = read(path, channels=["f.a", "f.b"])
+    assert (chunked.events, chunked.rows, chunked.rejected) == (whole.events, whole.rows, whole.rejected)
 
 
 def test_many_bad_rows_are_all_counted(save):

@@ -130,6 +130,18 @@ def test_workbook_with_a_cover_sheet_and_a_title(tmp_path, caplog):
     assert "line 9: a blank is not a time" in caplog.text
 
 
+def test_workbook_with_repeated_and_blank_names_and_durations(tmp_path):
+    for top in (0, 2):
+        with xlsxwriter.Workbook(tmp_path / "in.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(top, 0, ["a", "a", None, "b", "uptime"])
+            sheet.write_row(top + 1, 0, [1, 2, 3])
+            sheet.write(top + 1, 4, 1.5, book.add_format({"num_format": "[h]:mm:ss"}))
+        result = read(tmp_path / "in.xlsx")
+        assert list(result.columns.channels) == ["a", "a (2)", "b"]
+        assert result.events == [(None, "default", 1, 2, None)]
+
+
 def test_nested_json_is_named_by_path(save):
     record = {"tags": {"asset": "p1"}, "fields": {"temp": 71.2}, "timestamp": 1767225600}
     result = read(save(json_lines([record])))
