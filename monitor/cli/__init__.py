@@ -1,5 +1,7 @@
 """The `ratiowatch` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -53,6 +55,7 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    atexit.register(gc.freeze)  # or Python spends 0.2 s on its way out, searching the libraries for cycles
     try:
         app(arguments, prog_name="ratiowatch")
     except (UserError, OSError) as error:

@@ -1,5 +1,6 @@
-"""What a command asks of its process: a log, rare garbage collection, and a clean stop on a signal."""
+"""What a command asks of its process: a log, memory settings, and a clean stop on a signal."""
 
+import ctypes
 import gc
 import logging
 import signal
@@ -9,6 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from monitor.terminal import printable
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 class _Stderr(logging.Handler):
@@ -37,6 +40,18 @@ def collect_garbage_seldom() -> None:
     By default, every few polls would set off a search for cycles through all that the libraries have loaded.
     """
     gc.set_threshold(100_000)
+
+
+def reuse_blocks_below(size: int) -> None:
+    """Have glibc keep freed blocks under `size` bytes for reuse, and hand larger ones back to the system.
+
+    Reuse saves a quarter of the time that reading takes. But small, lasting blocks settle in the gaps that
+    large ones leave, so the heap of a process that runs for days keeps growing.
+    """
+    with suppress(AttributeError):  # another C library
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, size)
+        mallopt(_M_TRIM_THRESHOLD, max(2 * size, 8 << 20))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from monitor.cli.process import collect_garbage_seldom, log_to_stderr
+from monitor.cli.process import collect_garbage_seldom, log_to_stderr, reuse_blocks_below
 from monitor.errors import UserError
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ def replay(
 
     log_to_stderr(daemon=False)
     collect_garbage_seldom()
+    reuse_blocks_below(32 << 20)
     settings = load_config(config) if config else Config()
     budget = (false_alarm_every or "").replace(",", "").replace("_", "")
     chosen = _override(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from monitor.cli.process import collect_garbage_seldom, log_to_stderr, stop_on_signals
+from monitor.cli.process import collect_garbage_seldom, log_to_stderr, reuse_blocks_below, stop_on_signals
 from monitor.errors import UserError
 from monitor.pipeline.rejections import Rejections
 
@@ -43,6 +43,7 @@ def _run_file(config: "Config", file: "FileSourceConfig", state: Path) -> None:
     from monitor.pipeline.daemon import file_loop
     from monitor.web.site import Site
 
+    reuse_blocks_below(128 << 10)
     rejections, desk = Rejections(), Desk()
     with (
         file_loop(config, file, state, rejections, desk) as loop,
