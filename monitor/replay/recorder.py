@@ -57,7 +57,7 @@ class Recorder(Sink):
         records["state"] = verdicts.state
         records["faulty"] = batch.faulty if isinstance(batch, LabelledBatch) else False
         records["values"] = batch.values[:, : self._channels]
-        self._file.write(records.tobytes())
+        self._file.write(records.view(np.uint8).data)
         keys = batch.keys.unique()
         numbers = [self._numbers.setdefault(key, len(self._numbers)) for key in keys.to_list()]
         self._key_numbers.append(batch.keys.replace_strict(keys, numbers, return_dtype=pl.UInt32).to_numpy())

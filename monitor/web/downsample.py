@@ -4,14 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def extremes(values: NDArray[np.floating], points: int) -> NDArray[np.intp]:
-    """Return about `points` rows: both ends, and the lowest and highest of each equal stretch.
+def extremes(values: NDArray[np.floating], points: int) -> NDArray[np.bool_]:
+    """Mark about `points` rows: both ends, and the lowest and highest of each equal stretch.
 
     So no spike is lost, and a stretch that is all NaN still leaves a gap.
     """
     count = len(values)
     if count <= points:
-        return np.arange(count)
+        return np.ones(count, bool)
     width = -(-2 * count // points)
     padded = np.full(-(-count // width) * width, np.nan)
     padded[:count] = values
@@ -20,4 +20,6 @@ def extremes(values: NDArray[np.floating], points: int) -> NDArray[np.intp]:
     lowest = np.where(missing, np.inf, stretches).argmin(axis=1)
     highest = np.where(missing, -np.inf, stretches).argmax(axis=1)
     starts = np.arange(0, count, width)
-    return np.unique(np.concatenate([[0, count - 1], starts + lowest, starts + highest]))
+    kept = np.zeros(count, bool)
+    kept[np.concatenate([[0, count - 1], starts + lowest, starts + highest])] = True
+    return kept

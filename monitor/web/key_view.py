@@ -144,16 +144,15 @@ def key_view(
     """
     shown = nlargest(_MAX_EPISODES, reversed(episodes), key=Episode.rank)
     # The gravest onsets keep every event, for zooming in.
-    onsets = [
-        history.row(e.first.onset, e.first.onset_event) for e in shown[: points // (8 * _CLOSE_UP_ROWS)]
-    ]
-    close_up = np.add.outer(np.array(onsets, np.intp), np.arange(-_CLOSE_UP_ROWS, _CLOSE_UP_ROWS)).ravel()
+    close_up = np.zeros(len(history.x), bool)
+    for episode in shown[: points // (8 * _CLOSE_UP_ROWS)]:
+        onset = history.row(episode.first.onset, episode.first.onset_event)
+        close_up[max(0, onset - _CLOSE_UP_ROWS) : onset + _CLOSE_UP_ROWS] = True
 
     def trace(name: str, values: Floats) -> Trace:
         offset = len(history.x) - len(values)
-        rows = np.union1d(extremes(values, points) + offset, close_up)
-        rows = rows[(rows >= offset) & (rows < len(history.x))]
-        return Trace(name, history.x[rows].tolist(), values[rows - offset].tolist())
+        rows = np.flatnonzero(extremes(values, points) | close_up[offset:])
+        return Trace(name, history.x[rows + offset].tolist(), values[rows].tolist())
 
     def incident(episode: Episode) -> Incident:
         clip = clips.get(episode.first.id)

@@ -32,7 +32,7 @@ def history(values, seconds=None):
 @pytest.mark.parametrize("count", [1, 100, 101, 9973])
 def test_thinning_keeps_the_extremes_of_every_stretch(count):
     values = np.random.default_rng(count).standard_t(2, count)
-    rows = extremes(values, 100)
+    rows = np.flatnonzero(extremes(values, 100))
     assert len(rows) <= 102 and rows[0] == 0 and rows[-1] == count - 1
     reach = -(-count // 50)
     for row, value in enumerate(values):
@@ -43,7 +43,7 @@ def test_thinning_keeps_the_extremes_of_every_stretch(count):
 def test_thinning_keeps_a_long_gap_and_bridges_a_short_one():
     values = np.sin(np.arange(10_000.0))
     values[3000:4000] = values[7001] = np.nan
-    gaps = [row for row in extremes(values, 200) if np.isnan(values[row])]
+    gaps = [row for row in np.flatnonzero(extremes(values, 200)) if np.isnan(values[row])]
     assert gaps and all(3000 <= row < 4000 for row in gaps)
 
 
