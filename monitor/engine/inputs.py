@@ -1,7 +1,8 @@
 """Turn the arguments of `Monitor.update` into arrays of the one type that is compiled."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,13 +70,25 @@ def as_times(times: Any, rows: int) -> Table:
     return array.astype("datetime64[us]").view(np.int64)
 
 
-def as_labels(name: str, labels: Any, rows: int) -> list[Any] | str | int:
-    """One label for all rows, or a list with one for each."""
+class Coded(NamedTuple):
+    """Labels, as the distinct ones and each row's place among them."""
+
+    distinct: list[str]
+    places: Table
+
+
+def as_labels(name: str, labels: Any, rows: int) -> list[Any] | str | Coded:
+    """One label for all rows, or one for each."""
     if type(labels) is list:
         _check_length(name, len(labels), rows)
         return labels
     if isinstance(labels, str | int | np.integer):
         return str(labels)
+    pl = sys.modules.get("polars")
+    if pl and isinstance(labels, pl.Series) and labels.dtype == pl.String and not labels.has_nulls():
+        _check_length(name, len(labels), rows)
+        distinct = labels.unique(maintain_order=True)
+        return Coded(distinct.to_list(), labels.cast(pl.Enum(distinct)).to_physical().to_numpy())
     return as_labels(
         name, labels.to_list() if hasattr(labels, "to_list") else np.asarray(labels, object).tolist(), rows
     )
@@ -85,11 +98,13 @@ def encode(
     labels: Any, rows: int, codes_of: Callable[[list[Any]], list[int]], known: Mapping[Any, int]
 ) -> Table:
     """The code of each row's label. Unless all are `known`, `codes_of` sees each distinct label once."""
-    if not isinstance(labels, list):
+    if type(labels) is str:
         codes = np.empty(rows, np.int64)
         if rows:
             codes.fill(known[labels] if labels in known else codes_of([labels])[0])
         return codes
+    if type(labels) is Coded:
+        return np.asarray(encode(labels.distinct, len(labels.distinct), codes_of, known)[labels.places])
     try:
         return np.fromiter(map(known.__getitem__, labels), np.int64, rows)
     except KeyError:

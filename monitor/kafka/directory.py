@@ -8,7 +8,7 @@ import time
 import uuid
 import zlib
 from collections import deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 import msgspec
 
@@ -70,8 +70,8 @@ class Directory:
         origin = self._origins.get(key)
         return (origin.number if origin else zlib.crc32(key.encode())) % shards
 
-    def knows(self, keys: Sequence[str], origins: list[Partition]) -> bool:
-        return list(map(self._origins.get, keys)) == origins
+    def knows(self, pairs: Iterable[tuple[str, Partition]]) -> bool:
+        return all(map(self._origins.items().__contains__, pairs))
 
     def claim(self, pairs: Collection[tuple[str, Partition]]) -> None:
         """Record where keys come from. If one comes from two places, `scattered` becomes true."""

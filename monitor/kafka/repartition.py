@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from monitor.config.schema import Config, EventsConfig
 from monitor.kafka.clients.base import MAX_RECORD_BYTES, Message, Partition, Records
@@ -55,8 +56,9 @@ class Repartition:
         # Kafka's timestamps are whole milliseconds. Within one, the events' own times give the order.
         ranks = np.maximum.accumulate(stamps)
         decoded = [rows.take(np.lexsort((rows.times, ranks[rows.messages]))) for rows in decoded]
-        home_of = {key: directory.home(key, self._shards) for rows in decoded for key in set(rows.keys)}
-        homes = [np.fromiter(map(home_of.__getitem__, rows.keys), np.intp, len(rows)) for rows in decoded]
+        keys = [rows.keys.to_list() for rows in decoded]
+        home_of = {key: directory.home(key, self._shards) for key in set().union(*keys)}
+        homes = [np.fromiter(map(home_of.__getitem__, some), np.intp, len(some)) for some in keys]
         spans = [(0, len(records))]
         while spans:
             start, stop = spans.pop()
@@ -86,7 +88,7 @@ class Repartition:
             [] if rows.tags else self._events[rows.equipment].watched(),
             records.origins[rows.messages].astype("<i8").tobytes(),
             records.offsets[rows.messages].astype("<i8").tobytes(),
-            rows.keys,
+            rows.keys.to_list(),
             rows.times.astype("<M8[us]").tobytes(),
             rows.values.astype("<f8").tobytes(),
             rows.modes,
@@ -118,7 +120,8 @@ def _rows(columns: _Columns, events: EventsConfig) -> Rows:
     count = len(columns.keys)
     values = np.frombuffer(columns.values, "<f8").reshape(count, -1)
     times = np.frombuffer(columns.times, "<M8[us]")
-    rows = Rows(columns.equipment, np.arange(count), columns.keys, times, values, columns.modes, columns.tags)
+    keys = pl.Series(columns.keys, dtype=pl.String)
+    rows = Rows(columns.equipment, np.arange(count), keys, times, values, columns.modes, columns.tags)
     if columns.tags or columns.channels == events.watched():
         return rows
     # In the middle of a deploy, the sender may have had other channels.

@@ -116,32 +116,33 @@ class Shards:
         """Return which rows are within the limit on keys."""
         refused = []
         if len(self._keys) + len(rows) > self._limit:
-            new = [key for key in dict.fromkeys(rows.keys) if key not in self._keys]
+            new = [key for key in rows.keys.unique(maintain_order=True).to_list() if key not in self._keys]
             refused = new[max(0, self._limit - len(self._keys)) :]
         if not refused:
             return np.ones(len(rows), bool)
-        keep = ~np.fromiter(map(set(refused).__contains__, rows.keys), bool, len(rows))
+        keep = ~rows.keys.is_in(refused).to_numpy()
         self._rejections.add("too_many_keys", self._fleet.over_limit(refused[0]), int((~keep).sum()))
         return keep
 
     def accept(self, arrival: Arrival, streams: Sequence[str], homes: Sequence[Shard]) -> Batch:
         """Return the events that no key holds yet. `streams` and `homes` are indexed by origin."""
         rows, origins, offsets = arrival.rows, arrival.origins, arrival.offsets
-        if new := set(rows.keys).difference(self._keys):
-            origin_of = dict(zip(rows.keys, origins.tolist(), strict=True))
+        if new := set(rows.keys.unique().to_list()).difference(self._keys):
+            origin_of = dict(zip(rows.keys.to_list(), origins.tolist(), strict=True))
             self._keys |= {key: _Key(rows.equipment, homes[origin_of[key]], {}) for key in new}
         read = np.array([home.positions.get(stream, 0) for stream, home in zip(streams, homes, strict=True)])
         fresh = offsets >= read[origins]
         replayed = offsets < np.array([self._replay_until.get(stream, 0) for stream in streams])[origins]
-        for row in np.flatnonzero(fresh & replayed).tolist():
-            fresh[row] = offsets[row] >= self._keys[rows.keys[row]].restored_to.get(streams[origins[row]], 0)
+        doubtful = np.flatnonzero(fresh & replayed)
+        for row, key in zip(doubtful.tolist(), rows.keys.gather(doubtful).to_list(), strict=True):
+            fresh[row] = offsets[row] >= self._keys[key].restored_to.get(streams[origins[row]], 0)
         rows = rows.filter(fresh)
         if assembler := self._assemblers.get(rows.equipment):
-            for key in set(rows.keys):
+            for key in rows.keys.unique().to_list():
                 self._keys[key].shard.unsaved.add(key)
             return assembler.assemble(rows)
         modes = pl.Series(rows.modes, dtype=pl.String) if rows.modes else None
-        return Batch(rows.equipment, rows.values, pl.Series(rows.keys, dtype=pl.String), rows.times, modes)
+        return Batch(rows.equipment, rows.values, rows.keys, rows.times, modes)
 
     def rewind(self, stream: str, offset: int) -> None:
         """The stream was cut back, so its later offsets will come again with other events."""

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
+import polars as pl
+
 from monitor.kafka.clients.base import TIMEOUT_S, Client, Offsets, Partition, Records
 from monitor.messages.decoder import Decoder
 from monitor.messages.rows import Rows
@@ -11,8 +13,11 @@ from monitor.messages.rows import Rows
 _RECORDS_PER_PARTITION = 5000
 
 
-def origins_of(rows: Rows, records: Records) -> list[Partition]:
-    return list(map(records.partitions.__getitem__, records.origins[rows.messages].tolist()))
+def origins_of(rows: Rows, records: Records) -> list[tuple[str, Partition]]:
+    """Each key with each partition that it came from, once."""
+    pairs = pl.DataFrame({"key": rows.keys, "origin": records.origins[rows.messages]})
+    keys, origins = (column.to_list() for column in pairs.unique(maintain_order=True))
+    return list(zip(keys, map(records.partitions.__getitem__, origins), strict=True))
 
 
 def sample(client: Client, group: str, starts: Offsets, ends: Offsets) -> Iterator[Records]:
@@ -37,7 +42,7 @@ def find_scattered(samples: Iterator[Records], decoder: Decoder) -> tuple[str, P
     seen: dict[str, Partition] = {}
     for records in samples:
         for rows in decoder.decode(records).rows:
-            for key, origin in zip(rows.keys, origins_of(rows, records), strict=True):
+            for key, origin in origins_of(rows, records):
                 if seen.setdefault(key, origin) != origin:
                     return key, seen[key], origin
     return None

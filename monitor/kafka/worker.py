@@ -213,10 +213,10 @@ class Worker:
         decoded = self._decoder.decode(records)
         admitted = [rows.filter(self._shards.admitted(rows)) for rows in decoded.rows]
         for rows in admitted:
-            if not self.directory.knows(rows.keys, origins := origins_of(rows, records)):
+            if not self.directory.knows(origins := origins_of(rows, records)):
                 self._survey()
                 if not self.directory.scattered:
-                    self.directory.claim(set(zip(rows.keys, origins, strict=True)))
+                    self.directory.claim(origins)
             if self.directory.scattered:
                 return []
         self._rejected.report(records, decoded)

@@ -44,7 +44,7 @@ class Assembler:
         times, values = readings.times.view(np.int64).tolist(), readings.values[:, 0].tolist()
         modes = readings.modes or [None] * len(readings)
         for key, tag, time, value, mode in zip(
-            readings.keys, readings.tags or (), times, values, modes, strict=True
+            readings.keys.to_list(), readings.tags or (), times, values, modes, strict=True
         ):
             period = time // self._every
             row = self.open.get(key)

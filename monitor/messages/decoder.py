@@ -152,17 +152,16 @@ class _KindDecoder:
             values[~_among(qualities, [None, *(str(good).lower() for good in config.good)])] = np.nan
         return values, nameless + [row for row, tag in enumerate(tags or ()) if not tag]
 
-    def _keys(self, events: Events, records: Records) -> tuple[list[str], list[int]]:
+    def _keys(self, events: Events, records: Records) -> tuple[pl.Series, NDArray[np.intp]]:
         if self._config.key:
-            keys = _labels(events.column(self._config.key))
+            keys = _texts(events.column(self._config.key))
         else:
             of_record = records.keys()
             texts = {key: _text(key) for key in set(of_record)}
-            keys = [texts[of_record[index]] for index in events.messages.tolist()]
-        bad = {key for key in set(keys) if not key or len(key.encode()) > MAX_KEY_BYTES}
-        unusable = np.flatnonzero(_among(keys, bad)).tolist() if bad else []
-        named: list[Any] = [f"{self._prefix}{key}" for key in keys] if self._prefix else keys
-        return named, unusable
+            keys = _texts(list(map(texts.__getitem__, of_record))).gather(events.messages)
+        sizes = keys.str.len_bytes().fill_null(0).to_numpy()
+        unusable = np.flatnonzero((sizes == 0) | (sizes > MAX_KEY_BYTES))
+        return self._prefix + keys if self._prefix else keys, unusable
 
     def _times(self, events: Events, records: Records) -> NDArray[np.datetime64]:
         config = self._config
@@ -170,11 +169,8 @@ class _KindDecoder:
             stamps = records.timestamps()[events.messages]
             return parse_times(pl.Series(np.where(stamps < 0, np.nan, stamps)), "ms")
         column = events.column(config.time)
-        types = set(map(type, column))
-        if types <= {int, float} and "%" not in config.time_format:
-            cells = pl.Series(_numbers(column)[0])
-        else:
-            cells = pl.Series(column if types == {str} else list(map(_label, column)), dtype=pl.String)
+        numeric = "%" not in config.time_format and {int, float}.issuperset(map(type, column))
+        cells = pl.Series(_numbers(column)[0]) if numeric else _texts(column)
         return parse_times(cells, config.time_format, config.timezone)
 
 
@@ -192,6 +188,11 @@ def _numbers(column: list[Any]) -> tuple[NDArray[np.float64], list[Any]]:
             if value not in (None, ""):
                 unreadable.append(value)
     return numbers, unreadable
+
+
+def _texts(column: list[Any]) -> pl.Series:
+    plain = {str, type(None)}.issuperset(map(type, column))
+    return pl.Series(column if plain else list(map(_label, column)), dtype=pl.String)
 
 
 def _labels(column: list[Any]) -> list[str | None]:

@@ -3,11 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import attrgetter
+from contextlib import suppress
+from functools import reduce
+from itertools import compress
+from operator import iadd
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 MAX_MESSAGE_BYTES = 8 << 20
@@ -23,6 +27,7 @@ _AWKWARD = re.compile(r'["\\\x00-\x1f]')
 """msgspec allows none of these in a field's name. Such fields go by an alias, on the slow path."""
 
 _Path = tuple[str, ...]
+_SCALAR: Any = str | int | float | bool | None
 
 
 class Problem(NamedTuple):
@@ -36,8 +41,9 @@ class Unusable(Exception):
 
 
 def parse_json(message: bytes) -> Any:
-    """The slow and lenient way. Python producers write NaN, which is not JSON."""
-    try:
+    with suppress(msgspec.DecodeError, ValueError, RecursionError):
+        return msgspec.json.decode(message)
+    try:  # The slow and lenient way. Python producers write NaN, which is not JSON.
         data = json.loads(message)
         json.dumps(data, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
     except RecursionError:
@@ -50,10 +56,11 @@ def parse_json(message: bytes) -> Any:
 class Events:
     """Decoded events, and the message that each came from."""
 
-    def __init__(self, reader: "FieldReader", events: list[Any], messages: NDArray[np.intp]) -> None:
+    def __init__(self, reader: "FieldReader", cells: list[Any], messages: NDArray[np.intp]) -> None:
         self.messages = messages
         self._reader = reader
-        self._objects: dict[_Path, list[Any]] = {(): events}
+        self._cells: dict[_Path, list[Any]] = {(): cells}
+        """The fields of the objects at each path, one event after another."""
 
     def __len__(self) -> int:
         return len(self.messages)
@@ -61,8 +68,8 @@ class Events:
     def take(self, keep: NDArray[np.bool_]) -> "Events":
         if keep.all():
             return self
-        events = self._objects[()]
-        return Events(self._reader, [events[i] for i in np.flatnonzero(keep).tolist()], self.messages[keep])
+        kept = np.repeat(keep, self._reader.width(())).tolist()
+        return Events(self._reader, list(compress(self._cells[()], kept)), self.messages[keep])
 
     def column(self, name: str) -> list[Any]:
         """Each event's value, from the first place that has the name."""
@@ -74,14 +81,19 @@ class Events:
         return found or [ABSENT] * len(self)
 
     def _at(self, path: _Path) -> list[Any]:
-        """The values at a path; or none at all, if no event has the object around it."""
+        """The values at a path; or none at all, if no event has one."""
         parent = path[:-1]
-        if parent not in self._objects:
-            kind, values = self._reader.types[parent], self._at(parent)
+        if parent not in self._cells:
+            kind = self._reader.types[parent]
             empty = kind()
-            present = kind in set(map(type, values))
-            self._objects[parent] = [v if type(v) is kind else empty for v in values] if present else []
-        return list(map(self._reader.getters[path], self._objects[parent]))
+            self._cells[parent] = _spread([v if type(v) is kind else empty for v in self._at(parent)], [])
+        values = self._cells[parent][self._reader.places[path] :: self._reader.width(parent)]
+        return [] if values and values[0] is ABSENT and values.count(ABSENT) == len(values) else values
+
+
+def _spread(objects: Iterable[Any], cells: list[Any]) -> list[Any]:
+    """Append each object's fields. A slice of one flat list is the quickest way to a column."""
+    return reduce(iadd, map(astuple, objects), cells)
 
 
 def _paths(name: str) -> list[_Path]:
@@ -96,12 +108,16 @@ class FieldReader:
     def __init__(self, names: Iterable[str], parse: Callable[[bytes], Any]) -> None:
         self.parse = parse
         self.types: dict[_Path, type[msgspec.Struct]] = {}
-        self.getters: dict[_Path, Callable[[Any], Any]] = {}
+        self.places: dict[_Path, int] = {}
+        """Each field's place in its object."""
         self._event = self._compile((), [_BATCH, *(path for name in names for path in _paths(name))])
-        self._decode: Callable[[Any], Any] = msgspec.json.Decoder(self._event | list).decode
-        self._aliased = any(_AWKWARD.search(path[-1]) for path in self.getters)
-        if self._aliased:
-            self._decode = _decline
+        # The compiled decoder takes single events only, so it must balk at a list of metrics.
+        no_list = ("field0", self.types.get(_BATCH, dict) | _SCALAR, _field(*_BATCH))
+        single = msgspec.defstruct("Message", [no_list], bases=(self._event,))
+        self._aliased = any(_AWKWARD.search(path[-1]) for path in self.places)
+        self._decode: Callable[[Any], Any] = (
+            _decline if self._aliased else msgspec.json.Decoder(single).decode
+        )
 
     def _compile(self, here: _Path, paths: list[_Path]) -> Any:
         children: dict[str, list[_Path]] = {}
@@ -109,70 +125,64 @@ class FieldReader:
             children.setdefault(path[0], []).extend([path[1:]] if path[1:] else [])
         fields = []
         for number, (name, below) in enumerate(children.items()):
-            kind = (
-                self._compile((*here, name), below) | str | int | float | bool | list | None if below else Any
-            )
-            fields.append((f"field{number}", kind, msgspec.field(default=ABSENT, name=_alias(name))))
-            self.getters[*here, name] = attrgetter(f"field{number}")
+            kind = self._compile((*here, name), below) | _SCALAR | list if below else Any
+            fields.append((f"field{number}", kind, _field(name)))
+            self.places[*here, name] = number
         self.types[here] = msgspec.defstruct("Message", fields, gc=False)
         return self.types[here]
+
+    def width(self, path: _Path) -> int:
+        return len(self.types[path].__struct_fields__)
 
     def read(self, messages: Sequence[bytes | None], problems: dict[int, Problem]) -> Events:
         """Decode each message on its own. Those that fail are added to `problems`, by index."""
         remaining = iter(messages)
         if max(map(len, filter(None, messages)), default=0) > MAX_MESSAGE_BYTES:
             remaining = (None if len(message or b"") > MAX_MESSAGE_BYTES else message for message in messages)
-        decoded: list[Any] = []
-        while len(decoded) < len(messages):
+        cells: list[Any] = []
+        index, counts, width = 0, np.ones(len(messages), np.intp), self.width(())
+        while True:
+            before = len(cells)
             try:
-                decoded.extend(map(self._decode, remaining))  # Keeps what came before an error.
+                _spread(map(self._decode, remaining), cells)  # Keeps what came before an error.
+                return Events(self, cells, np.repeat(np.arange(len(messages)), counts))
             except (msgspec.DecodeError, ValueError, TypeError, RecursionError):
-                try:
-                    decoded.append(self._recover(messages[len(decoded)]))
-                except Unusable as error:
-                    problems[len(decoded)] = Problem(*error.args)
-                    decoded.append([])
-        if list in set(map(type, decoded)) or list in set(map(type, map(self.getters[_BATCH], decoded))):
-            return self._unbatched(decoded, problems)
-        return Events(self, decoded, np.arange(len(decoded)))
+                index += (len(cells) - before) // width
+            events: list[Any] = []
+            try:
+                self._recover(messages[index], events)
+            except Unusable as error:
+                problems[index] = Problem(*error.args)
+            _spread(events, cells)
+            counts[index], index = len(events), index + 1
 
-    def _recover(self, message: bytes | None) -> Any:
+    def _recover(self, message: bytes | None, events: list[Any]) -> None:
+        """Add the message's good events, even if others in it are unusable."""
         if not message:
             raise Unusable("empty", "it has no value")
         if len(message) > MAX_MESSAGE_BYTES:
             raise Unusable("too_large", f"it is larger than {MAX_MESSAGE_BYTES >> 20} MB")
-        data = self.parse(message)
-        return data if isinstance(data, list) else self._convert(data)
-
-    def _convert(self, data: Any) -> Any:
-        try:
-            return msgspec.convert(self._renamed(data, ()) if self._aliased else data, self._event)
-        except msgspec.ValidationError as error:
-            raise Unusable("undecodable", f"it is not an object of fields ({error})") from None
+        batch, failure = events_in(self.parse(message)), None
+        if len(batch) > MAX_MESSAGE_EVENTS:
+            raise Unusable("too_large", f"it holds more than {MAX_MESSAGE_EVENTS:,} events")
+        for data in batch:
+            try:
+                events.append(
+                    msgspec.convert(self._renamed(data, ()) if self._aliased else data, self._event)
+                )
+            except msgspec.ValidationError as error:
+                failure = str(error)
+        if failure:
+            raise Unusable("undecodable", f"it is not an object of fields ({failure})")
 
     def _renamed(self, data: Any, here: _Path) -> Any:
         if here not in self.types or not isinstance(data, dict):
             return data
         return {_alias(name): self._renamed(value, (*here, name)) for name, value in data.items()}
 
-    def _unbatched(self, decoded: list[Any], problems: dict[int, Problem]) -> Events:
-        events, messages = [], []
-        for index, item in enumerate(decoded):
-            batch = item if type(item) is list else self.getters[_BATCH](item)
-            if batch is not item and not _is_telegraf_batch(batch):
-                events.append(item)
-                messages.append(index)
-                continue
-            if len(batch) > MAX_MESSAGE_EVENTS:
-                problems[index] = Problem("too_large", f"it holds more than {MAX_MESSAGE_EVENTS:,} events")
-                continue
-            for entry in batch:
-                try:
-                    events.append(self._convert(entry))
-                    messages.append(index)
-                except Unusable as error:
-                    problems[index] = Problem(*error.args)
-        return Events(self, events, np.array(messages, np.intp))
+
+def _field(name: str) -> Any:
+    return msgspec.field(default=ABSENT, name=_alias(name))
 
 
 def _alias(name: str) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 
@@ -11,7 +12,7 @@ class Rows:
     equipment: str
     messages: NDArray[np.intp]
     """The index of the message that each row came from."""
-    keys: list[str]
+    keys: pl.Series
     times: NDArray[np.datetime64]
     values: NDArray[np.float64]
     """(rows, channels); or (rows, 1) with `tags`."""
@@ -27,7 +28,7 @@ class Rows:
         return Rows(
             self.equipment,
             self.messages[indices],
-            [self.keys[i] for i in chosen],
+            self.keys.gather(indices),
             self.times[indices],
             self.values[indices],
             self.modes and [self.modes[i] for i in chosen],

@@ -50,7 +50,7 @@ def test_avro_is_read_by_its_schema_and_waits_for_a_registry_that_is_down():
             decoder.decode(batch)
         registry.status, registry.attempts = 200, 0
         [rows], problems, _ = decoder.decode(batch)
-    assert (rows.keys, rows.values.tolist()) == (["p"] * 2, [[32.1, 4]] * 2)
+    assert (list(rows.keys), rows.values.tolist()) == (["p"] * 2, [[32.1, 4]] * 2)
     assert_array_equal(rows.times, [NEW_YEAR] * 2)
     assert [problem.reason for problem in problems.values()] == ["undecodable"] + ["unknown_schema"] * 3
     assert registry.attempts == 4

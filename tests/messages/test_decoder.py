@@ -39,7 +39,7 @@ def test_a_telegraf_batch_is_shared_among_kinds_and_other_measurements_are_passe
         records(batch, metric("fan", speed=4), b"?")
     )
     pumps, fans = found.rows
-    assert (pumps.keys, fans.keys, fans.messages.tolist()) == (["pump/7"], ["fan/7"] * 2, [0, 1])
+    assert (list(pumps.keys), list(fans.keys), fans.messages.tolist()) == (["pump/7"], ["fan/7"] * 2, [0, 1])
     assert_array_equal(pumps.values, [[1, np.nan]])
     assert_array_equal(fans.values, [[3], [4]])
     assert list(found.problems) == [2]

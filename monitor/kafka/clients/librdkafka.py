@@ -112,9 +112,13 @@ class _Reader:
             "queued.max.messages.kbytes": 16 << 10,
         }
         self._consumer = ck.Consumer(settings | _CONSUMER | own)
+        self._topics: dict[str, int] = {}
+        """A number for each topic that has ever been assigned."""
 
     @_translated()
     def assign(self, offsets: Mapping[Partition, int]) -> None:
+        for partition in offsets:
+            self._topics.setdefault(partition.topic, len(self._topics))
         self.unassign(offsets)
         self._consumer.incremental_assign(_entries(offsets))
 
@@ -128,14 +132,14 @@ class _Reader:
         raw: list[Any] = self._consumer.consume(POLL_RECORDS, timeout_s)
         for error in filter(None, map(ck.Message.error, raw)):
             raise ck.KafkaException(error)
-        topics = list(map(ck.Message.topic, raw))
-        names = list(dict.fromkeys(topics))
+        names = list(self._topics)
         codes = np.fromiter(map(ck.Message.partition, raw), np.int64, len(raw))
         if len(names) > 1:
-            codes += np.fromiter(map(names.index, topics), np.int64, len(raw)) << 32
+            topics: Iterator[Any] = map(ck.Message.topic, raw)
+            codes += np.fromiter(map(self._topics.__getitem__, topics), np.int64, len(raw)) << 32
         distinct, origins = np.unique(codes, return_inverse=True)
         return Records(
-            [Partition(str(names[code >> 32]), code & 0xFFFFFFFF) for code in distinct.tolist()],
+            [Partition(names[code >> 32], code & 0xFFFFFFFF) for code in distinct.tolist()],
             origins,
             np.fromiter(map(ck.Message.offset, raw), np.int64, len(raw)),
             list(map(ck.Message.value, raw)),
