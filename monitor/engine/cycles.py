@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.engine.compiled.layout import PHASES, Table
+from monitor.engine.compiled.layout import Table
 
 SHORTEST_PERIOD = 4
 SLIP = 10.0  # a mean squared z-score
@@ -83,12 +83,3 @@ def _unforeseen(values: Table, ticks: Table, period: int) -> Table:
 def _mean_square(values: Table) -> float:
     known = values[np.isfinite(values)]
     return float(known @ known / known.size) if known.size > values.size / 3 else np.inf
-
-
-def without_cycle(values: Table, ticks: Table, period: float) -> Table:
-    """Each value less the mean of the others in its phase."""
-    phases = ((ticks + 0.5) / period % 1.0 * min(np.floor(period), PHASES)).astype(np.intp)
-    known = np.isfinite(values)
-    totals = np.bincount(phases, np.where(known, values, 0))[phases]
-    others = np.bincount(phases, known)[phases] - 1
-    return np.asarray(values - (totals - values) / np.where(others > 0, others, np.nan))

@@ -9,8 +9,9 @@ import numpy as np
 
 from monitor.engine import inputs, lifecycle, models, snapshot
 from monitor.engine.alerts import Alert
-from monitor.engine.compiled.layout import MODE, NO_TIME, Table, Tables
-from monitor.engine.compiled.stream import advance, order_by_slot
+from monitor.engine.compiled.batches import fitting_seconds, order_by_slot
+from monitor.engine.compiled.layout import MODE, NO_TIME, Table
+from monitor.engine.compiled.stream import advance, peek
 from monitor.engine.modes import label_code
 from monitor.engine.reference import refresh
 from monitor.engine.results import FleetStatus, Recent, State, Verdicts
@@ -123,6 +124,8 @@ class Monitor:
                 self.after_wake()
         if self._panel is not None:
             found += self._ask(self._panel, values, slots, times, states)
+        if not found:
+            return Verdicts(states, scores[0], scores[1], [], [])
         found.sort(key=lambda pair: pair[0])
         return Verdicts(
             states, scores[0], scores[1], [alert for _, alert in found], [row for row, _ in found]
@@ -160,16 +163,24 @@ class Monitor:
         """The change and novelty scores that one event would get, without taking it in."""
         if key not in self:
             return 0.0, 0.0
-        array = inputs.as_values(values, self.channels)
-        store, first = self._store, np.zeros(1, np.int64)
-        slot, scores = store.slots[key], np.zeros((2, 1), np.float32)
-        # Copied as bytes: NumPy copies records field by field.
-        copy = Tables(
-            *(table[slot : slot + 1].view(np.uint8).copy().view(table.dtype) for table in store.tables)
+        array, store = inputs.as_values(values, self.channels), self._store
+        if len(array) != 1:
+            raise UserError(f"peek takes one event, but values has {len(array)} rows.")
+        keys, channels, groups, _, _, profiles = store.tables
+        return peek(store.slots[key], array, store.policy, store.rules, keys, channels, groups, profiles)
+
+    def fitting_seconds(self, keys: Any) -> Table:
+        """For each of these coming events, a rough estimate of the time that fits would take up to it.
+
+        It helps to size a batch, since thousands of keys may fall due together.
+        """
+        store, rows = self._store, len(keys)
+        labels = inputs.as_labels("keys", keys, rows)
+        slots = inputs.encode(
+            labels, rows, lambda names: [store.slots.get(n, -1) for n in names], store.slots
         )
-        event = (array, inputs.NO_CODES, inputs.NO_CODES, inputs.NOT_HELD)
-        advance(0, first, first, *event, store.policy, store.rules, *copy, np.zeros(1, np.uint8), scores)
-        return float(scores[0, 0]), float(scores[1, 0])
+        size = max(len(self.channels) / 8, 1) * store.window / 1024
+        return fitting_seconds(slots, store.tables.keys) * size
 
     def learn_baseline(self, values: Any, keys: Any = None, times: Any = None) -> None:
         """Take known-good events as the first reference of new keys; without `keys`, of every one."""

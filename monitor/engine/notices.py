@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.engine.alerts import Alert
 from monitor.engine.announce import close, fire, from_to, shares
-from monitor.engine.compiled.refit import DRIFT, has_drifted
+from monitor.engine.compiled.channels import DRIFT, has_drifted
 from monitor.engine.diagnosis import MOST_CHANNELS, median, moments
 from monitor.engine.store import Key
 

@@ -18,6 +18,9 @@ class State(IntEnum):
     OFF = 3
 
 
+_INCIDENT = np.array(State.INCIDENT, np.uint8)
+
+
 @dataclass(slots=True)
 class Verdicts:
     """One entry per input row, in input order. Scores are fractions of their threshold, 0 while learning."""
@@ -32,7 +35,8 @@ class Verdicts:
     @property
     def alarm(self) -> NDArray[np.bool_]:
         """True while an incident is open, as known at that row."""
-        return np.asarray(self.state == State.INCIDENT.value)
+        alarm: NDArray[np.bool_] = self.state == _INCIDENT
+        return alarm
 
 
 @dataclass(frozen=True, slots=True)

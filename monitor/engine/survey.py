@@ -3,10 +3,11 @@
 import numpy as np
 
 from monitor.durations import parse_duration
-from monitor.engine.compiled.autoregression import robust_moments
-from monitor.engine.compiled.layout import LANES, LONG_MEMORY, SOURCES, Table
-from monitor.engine.compiled.whitening import GLITCH
-from monitor.engine.cycles import find_periods, slips, without_cycle
+from monitor.engine.compiled.channels import remove_cycle
+from monitor.engine.compiled.history import unroll
+from monitor.engine.compiled.layout import LANES, LONG_MEMORY, PHASES, SOURCES, Table
+from monitor.engine.compiled.moments import GLITCH, channel_moments
+from monitor.engine.cycles import find_periods, slips
 from monitor.engine.relations import find_relations
 from monitor.engine.store import Key
 
@@ -23,12 +24,11 @@ def _declared_period(key: Key) -> float | None:
 
 def _history(key: Key, *, healthy_only: bool) -> tuple[Table, Table, Table]:
     """The standardised series as (channels, rows), their spreads, and each row's tick."""
-    tables, tick = key.store.tables, key.record["tick"]
-    places = key.places(key.stored_rows)
-    if healthy_only:
-        places = places[tables.marks["healthy"][key.slot, places]]
-    ticks = tick + (tables.marks["tick"][key.slot, places] - tick).astype(np.int32)
-    return *_standardise(tables.history[key.slot, places].T.copy()), ticks
+    tables = key.store.tables
+    rows, ticks, healthy = unroll(key.slot, tables.keys, tables.history, tables.marks)
+    if healthy_only and not healthy.all():
+        rows, ticks = rows[healthy], ticks[healthy]
+    return *_standardise(rows), ticks
 
 
 def doubt_cycle(key: Key, channel: int) -> None:
@@ -50,7 +50,7 @@ def survey(key: Key) -> None:
         periods[key.story.untimed] = 0
     key.channels["period"] = periods
     for channel in np.flatnonzero(periods):
-        series[channel] = without_cycle(series[channel], ticks, periods[channel])
+        remove_cycle(series[channel].reshape(-1, 1), 0, ticks, periods[channel], np.empty(PHASES, np.float32))
     sources, weights = find_relations(series.clip(-GLITCH / 2, GLITCH / 2), key.store.rules)
     weights *= (spread[:, None] / spread[sources]).clip(max=1e30)
 
@@ -67,10 +67,10 @@ def survey(key: Key) -> None:
             groups[name][channel // LANES, ..., channel % LANES] = 0
 
 
-def _standardise(series: Table) -> tuple[Table, Table]:
-    """Zero mean and unit spread by row, and the spreads. One or two wild values are clipped as glitches."""
-    _, mean, spread = np.array([robust_moments(values) for values in series]).T
+def _standardise(rows: Table) -> tuple[Table, Table]:
+    """Series of mean 0 and spread 1, and the spreads. One or two wild values are clipped as glitches."""
+    mean, spread = channel_moments(rows)
     spread = np.maximum(spread, 1e-30)
-    values = (series - mean[:, None]) / spread[:, None]
+    values = (rows.T.copy() - mean[:, None]) / spread[:, None]
     third = np.partition(np.fmax(abs(values), GLITCH), -3, axis=1)[:, -3, None].clip(max=1e6)
     return values.clip(-third, third).astype(np.float32), spread

@@ -4,7 +4,7 @@ import numpy as np
 
 from estimators.loocv import loocv_scores
 from monitor.engine.compiled.layout import Table
-from monitor.engine.compiled.ulsif import KERNELS, ulsif_features
+from monitor.engine.compiled.ulsif import shape_features
 
 BANDWIDTHS = np.array([0.45, 0.7, 1.0, 1.5], np.float32)
 RIDGES = np.array([0.01, 0.03, 0.1])
@@ -22,7 +22,7 @@ def tune(residuals: Table, nudge: float) -> tuple[float, float] | None:
     if half < SAMPLE // 4:
         return None
     sample = np.concatenate([known[:half], known[half:] + np.float32(nudge)])
-    features = ulsif_features(sample, BANDWIDTHS)[..., : KERNELS + 1]
+    features = shape_features(sample, BANDWIDTHS)
     features = features - features[:, :half].mean(axis=1, keepdims=True)
     losses = loocv_scores(features[:, half:], features[:, :half], RIDGES, clip=False)
     bandwidth, ridge = np.unravel_index(losses.argmin(), losses.shape)

@@ -1,5 +1,6 @@
 """Each hot loop against its plain twin."""
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,9 +9,10 @@ from scipy.stats import norm
 
 from estimators.loocv import loocv_scores
 from monitor.engine import reference, tuning
-from monitor.engine.compiled import jit
-from monitor.engine.compiled.novelty import gaussian_quantile
-from monitor.engine.compiled.stream import order_by_slot
+from monitor.engine.compiled import maths
+from monitor.engine.compiled.access import load, store
+from monitor.engine.compiled.batches import order_by_slot
+from monitor.engine.compiled.layout import LANES
 from tests.engine import naive
 from tests.engine.streams import monitor_for, noise
 
@@ -160,15 +162,25 @@ def test_tuning_minimises_the_library_loocv_on_the_streaming_basis():
     assert tuning.tune(z, 0.7)[0] < 1  # two sharp levels call for narrow kernels
 
 
+@numba.njit
+def by_lanes(function, values):
+    table = values.copy().reshape(-1, LANES)
+    for row in range(len(table)):
+        store(table, row, function(load(table, row)))
+    return table.ravel()
+
+
 def test_fast_exp_and_log_are_accurate():
-    for x in np.linspace(-59, 40, 997, dtype=np.float32):
-        assert jit.exp(x) == pytest.approx(np.exp(float(x)), rel=1e-5)
-        assert jit.log(np.exp(x)) == pytest.approx(x, abs=1e-5)
+    x = np.linspace(-59, 40, 1000, dtype=np.float32)
+    assert_allclose(by_lanes(maths.exp, x), np.exp(x.astype(float)), rtol=1e-5)
+    assert_allclose(by_lanes(maths.log, np.exp(x)), x, atol=1e-5, rtol=0)
 
 
 def test_gaussian_quantile():
-    for odds in (10, 1e3, 1e6, 1e12):
-        assert gaussian_quantile(odds) == pytest.approx(norm.isf(1 / odds), abs=0.03)
+    odds = np.logspace(1, 12, 8, dtype=np.float32)
+    assert_allclose(
+        by_lanes(maths.gaussian_quantile, odds), norm.isf(1 / odds.astype(float)), atol=0.03, rtol=0
+    )
 
 
 def test_order_by_slot_is_a_stable_sort():

@@ -1,94 +1,86 @@
-"""Fit a view's scale and its forecast."""
+"""Fit each view's forecast."""
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, entry, fitting, plain
-from monitor.engine.compiled.layout import MEMORY, Record, Table
-from monitor.engine.compiled.whitening import CLIPPED, GLITCH, LAGS
+from monitor.engine.compiled.access import Fields, load, local
+from monitor.engine.compiled.history import RECALL, arrive, depart, tamed_level
+from monitor.engine.compiled.jit import fitting, plain, sweep
+from monitor.engine.compiled.lanes import clip, where, wide
+from monitor.engine.compiled.layout import MEMORY, Record, Table, lanes, record
+from monitor.engine.compiled.whitening import LAGS, standardised
 
 PLAINLY_STEADY = 0.6  # a pull to the mean that needs no test
 UNIT_ROOT = 20.0  # the squared Dickey-Fuller statistic that rejects one
 GRUDGE = 0.8  # how much of the evidence of wandering outlives a refit
 
-
-@fitting
-def _moments(values: Table, low: float, high: float) -> tuple[float, float, float]:
-    """Count, mean and standard deviation of the values from `low` to `high`."""
-    count = total = squares = 0.0
-    for t in range(values.size):
-        value = np.float64(values[t])
-        inside = (value >= low) & (value <= high)
-        count += np.float64(inside)
-        total += value if inside else 0.0
-    mean = total / max(count, 1.0)
-    for t in range(values.size):
-        value = np.float64(values[t])
-        deviation = value - mean if (value >= low) & (value <= high) else 0.0
-        squares += deviation * deviation
-    return count, mean, np.sqrt(squares / max(count, 1.0))
+TARGET, TERMS = MEMORY, MEMORY + 1  # the memory, then the value that follows it
+SUMS = record(
+    [lanes("count", kind="f8"), lanes("totals", TERMS, kind="f8"), lanes("products", TERMS, TERMS, kind="f8")]
+)
+_TERMS = record([lanes("values", TERMS, kind="f8")])
 
 
-@entry
-def robust_moments(values: Table) -> tuple[float, float, float]:
-    """Count, mean and standard deviation, the last two without NaN and without a few wild values."""
-    count, mean, spread = _moments(values, np.float64(-np.inf), np.float64(np.inf))
-    kept = count
-    for _ in range(4):
-        inside, inner_mean, inner_spread = _moments(values, mean - GLITCH * spread, mean + GLITCH * spread)
-        if inside == kept or inner_spread == 0:
-            break
-        kept, mean, spread = inside, inner_mean, inner_spread
-    return count, mean, spread
+@sweep
+def sum_terms(group: Fields, views: Table, ticks: Table, sums: Fields) -> None:
+    """Add up the terms and the lower triangle of their products, over the rows that can be forecast."""
+    past, terms = local(RECALL), local(_TERMS).values
+    for t in range(len(views)):
+        view = load(views, t)
+        present = arrive(group, past, view, ticks, t)
+        for k in range(MEMORY):
+            terms[k] = where(present, past.memory[k], 0)
+        terms[TARGET] = where(present, tamed_level(standardised(group, view)), 0)
+        sums.count += wide(present)
+        for i in range(TERMS):
+            sums.totals[i] += terms[i]
+            for j in range(TERMS):
+                if j <= i:
+                    sums.products[i, j] += terms[i] * terms[j]
+        depart(group, past, view, present)
 
 
 @fitting
-def _select(gram: Table, count: int, candidates: int, first: int, coefficients: Table) -> float:
+def _select(gram: Table, count: float, candidates: int, first: int, coefficients: Table) -> float:
     """Forward selection by BIC, sweeping a copy of `gram`. Returns the residual sum of squares."""
     swept = gram.copy()
     chosen = np.zeros(MEMORY, np.bool_)
     while True:
-        best, best_gain = -1, swept[CLIPPED, CLIPPED] * (np.log(count) + 2) / count + 1e-14 * count
+        best, best_gain = -1, swept[TARGET, TARGET] * (np.log(count) + 2) / count + 1e-14 * count
         for k in range(first, candidates):
             if not chosen[k] and swept[k, k] > 1e-9 * gram[k, k] + 1e-12 * count:
-                gain = swept[k, CLIPPED] ** 2 / swept[k, k]
+                gain = swept[k, TARGET] ** 2 / swept[k, k]
                 if gain > best_gain:
                     best, best_gain = k, gain
         if best < 0:
             break
         chosen[best] = True
         pivot = swept[best, best]
-        for column in range(MEMORY + 1):
+        for column in range(TERMS):
             swept[best, column] /= pivot
-        for row in range(MEMORY + 1):
+        for row in range(TERMS):
             factor = swept[row, best] if row != best else 0.0
-            for column in range(MEMORY + 1):
+            for column in range(TERMS):
                 swept[row, column] -= factor * swept[best, column]
     for k in range(MEMORY):
-        coefficients[k] = swept[k, CLIPPED] if chosen[k] else 0.0
-    return float(max(swept[CLIPPED, CLIPPED], 0.0))
+        coefficients[k] = swept[k, TARGET] if chosen[k] else 0.0
+    return float(max(swept[TARGET, TARGET], 0.0))
 
 
 @fitting
-def fit_forecast(group: Record, lane: int, design: Table, count: int) -> None:
-    """Fit the forecast to the first `count` columns of the design.
+def fit_forecast(group: Record, lane: int, sums: Fields) -> None:
+    """A steady view returns to its mean, and is forecast from its lags.
 
-    A steady view returns to its mean, and is forecast from its lags. One that wanders has no mean to
-    return to: its forecast may use the moving averages too, with weights that sum to 1.
+    One that wanders has no mean to return to: its forecast may use the moving averages too, with weights
+    that sum to 1.
     """
-    size = MEMORY + 1
-    means, gram, differenced = np.empty(size), np.empty((size, size)), np.empty((size, size))
-    for i in range(size):
-        total = 0.0
-        for t in range(count):
-            total += design[i, t]
-        means[i] = total / count
+    count = sums.count[lane]
+    means, gram, differenced = np.empty(TERMS), np.empty((TERMS, TERMS)), np.empty((TERMS, TERMS))
+    for i in range(TERMS):
+        means[i] = sums.totals[i][lane] / count
         for j in range(i + 1):
-            total = 0.0
-            for t in range(count):
-                total += np.float64(design[i, t]) * design[j, t]
-            gram[i, j] = gram[j, i] = total - count * means[i] * means[j]
-    for i in range(size):
-        for j in range(size):
+            gram[i, j] = gram[j, i] = sums.products[i, j][lane] - count * means[i] * means[j]
+    for i in range(TERMS):
+        for j in range(TERMS):
             differenced[i, j] = gram[i, j] - gram[i, 0] - gram[0, j] + gram[0, 0]
 
     steady, wandering = np.empty(MEMORY), np.empty(MEMORY)
@@ -113,7 +105,7 @@ def fit_forecast(group: Record, lane: int, design: Table, count: int) -> None:
         steady[0] += doubt
         pull -= doubt
     chosen = wandering if wanders else steady
-    intercept = means[CLIPPED]
+    intercept = means[TARGET]
     for k in range(MEMORY):
         group.coefficients[k, lane] = chosen[k]
         intercept -= chosen[k] * means[k]

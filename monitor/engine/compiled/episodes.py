@@ -7,8 +7,10 @@ explains its residuals better than the reference does (`hold`), its level is sti
 
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, f32, larger, step
+from monitor.engine.compiled.access import Fields
+from monitor.engine.compiled.jit import f32, step
 from monitor.engine.compiled.kliep import BREWING, FAR_WIDER, FAST, SLOW, WIDER, reset_kliep
+from monitor.engine.compiled.lanes import any_lane, clip, larger, where
 from monitor.engine.compiled.layout import BLOCK, LANES, RATIOS, Record
 from monitor.engine.compiled.level import outward
 from monitor.engine.compiled.ulsif import reset_ulsif
@@ -22,19 +24,15 @@ FAR_WHEN_STEADY, FAR_WHEN_WANDERING, FAR_AFTER_JUMP = f32(2.3), f32(3.5), f32(2.
 
 
 @step
-def weigh(group: Record, policy: Record) -> bool:
+def weigh(group: Fields, policy: Record) -> bool:
     """Set `change` and `novelty` from the detectors that are on. Return whether rules excuse a change."""
-    excused = 0
-    kliep_on, ulsif_on, novelty_on = policy.kliep, policy.ulsif, policy.novelty
-    for lane in range(LANES):
-        change = larger(group.kliep[lane] * kliep_on, group.ulsif[lane] * ulsif_on)
-        novelty = clip(group.novelty[lane], f32(0), f32(1e6)) * novelty_on
-        residue = group.residue[lane] * (f32(1) if group.involved[lane] > 0 else f32(1.3))
-        least = group.min_change[lane] if group.distance[lane] >= residue else f32(np.inf)
-        group.change[lane] = change if (group.excursion[lane] >= least) | (change < UNWANTED) else UNWANTED
-        excused += (change >= UNWANTED) & (group.excursion[lane] < group.min_change[lane])
-        group.novelty[lane] = novelty if (outward(group, lane) >= least) | (novelty < UNWANTED) else UNWANTED
-    return excused > 0
+    change = larger(group.kliep * policy.kliep, group.ulsif * policy.ulsif)
+    novelty = clip(group.novelty, 0, 1e6) * policy.novelty
+    residue = group.residue * where(group.involved > 0, 1, 1.3)
+    least = where(group.distance >= residue, group.min_change, np.inf)
+    group.change = where((group.excursion >= least) | (change < UNWANTED), change, UNWANTED)
+    group.novelty = where((outward(group) >= least) | (novelty < UNWANTED), novelty, UNWANTED)
+    return bool(any_lane((change >= UNWANTED) & (group.excursion < group.min_change)))
 
 
 @step

@@ -1,4 +1,4 @@
-"""How the hot loops are compiled, and the two transcendental functions in a form that vectorises."""
+"""How the hot loops are compiled."""
 
 import zlib
 from collections.abc import Callable
@@ -36,54 +36,14 @@ def _compiler(*, cache: bool = False, **options: Any) -> Callable[[Function], Fu
     return decorate
 
 
-step = _compiler(forceinline=True, _nrt=False, fastmath={"contract"})
-"""Per-event work. It allocates nothing, so reference counting is off."""
-fitting = _compiler(fastmath={"reassoc", "contract", "nsz"})
-"""Work on a whole window. Sums may be reordered, so that they vectorise; NaN keeps its meaning."""
+step = _compiler(forceinline=True, _nrt=False, no_cpython_wrapper=True, fastmath={"contract"})
+"""Work on one event. It allocates nothing, so reference counting is off."""
+sweep = _compiler(_nrt=False, no_cpython_wrapper=True, fastmath={"contract"})
+"""A pass over a window, in memory that its caller owns."""
+fitting = _compiler(no_cpython_wrapper=True, fastmath={"contract"})
+"""Work that allocates."""
 stream_entry = _compiler(cache=True, _nrt=False)
 entry = _compiler(cache=True)
-
-
-@step
-def clip(value: Any, low: Any, high: Any) -> Any:
-    value = value if value > low else low
-    return value if value < high else high
-
-
-@step
-def larger(first: Any, second: Any) -> Any:
-    return first if first > second else second
-
-
-@step
-def exp(x: Any) -> Any:
-    """exp in float32, to a relative 1e-5, for x above -60; smaller x give exp(-60)."""
-    binary = larger(x, f32(-60)) * f32(1.44269504)
-    whole = np.floor(binary + f32(0.5))
-    r = (binary - whole) * f32(0.69314718)
-    series = f32(1) + r * (
-        f32(1) + r * (f32(1 / 2) + r * (f32(1 / 6) + r * (f32(1 / 24) + r * f32(1 / 120))))
-    )
-    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-
-
-@step
-def log(x: Any) -> Any:
-    """log in float32, to an absolute 1e-5, for positive x."""
-    bits = f32(x).view(np.int32)
-    whole = np.int32(bits - 0x3F3504F3) >> 23
-    mantissa = np.int32(bits - (whole << 23)).view(np.float32)
-    s = (mantissa - f32(1)) / (mantissa + f32(1))
-    return f32(np.int32(whole)) * f32(0.69314718) + s * (f32(2) + s * s * (f32(2 / 3) + s * s * f32(2 / 5)))
-
-
-@fitting
-def highest(values: Any) -> Any:
-    """The largest of the values and 0. Positive floats sort as their bits do, and integers vectorise."""
-    result = np.int32(0)
-    for i in range(values.size):
-        result = max(result, f32(values[i]).view(np.int32))
-    return np.int32(result).view(np.float32)
 
 
 @step

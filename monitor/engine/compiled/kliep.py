@@ -1,6 +1,6 @@
 """Incremental KLIEP: a mixture of basis ratios, moved by one EM step an event.
 
-Each basis function is exp(slope·z + curvature·z²) on the clipped residual z, divided by its mean
+Each basis function is exp(slope·z) or exp(curvature·z²) on the clipped residual z, divided by its mean
 over the reference, so that every mixture is a density ratio. An event is scored by the mixture as it
 stood before that event. The evidence R ← (R + 1)·ratio then has mean at most t after t healthy
 events whatever their distribution (Shiryaev and Roberts), which turns a budget into a threshold.
@@ -9,76 +9,77 @@ Two mixtures run. The fast one takes whole EM steps, and finds a plain change so
 learns blends, such as a fault that comes and goes, and its ratio also tells when a change is over.
 """
 
-from typing import Any
-
 import numpy as np
 
-from monitor.engine.compiled.jit import clip, exp, f32, fitting, highest, larger, log, step
-from monitor.engine.compiled.layout import BLOCK, LANES, RATIOS, Record, Table
+from monitor.engine.compiled.access import Fields, load, local, store
+from monitor.engine.compiled.jit import fitting, plain, step, sweep
+from monitor.engine.compiled.lanes import Lanes, clip, larger, narrow, sqrt, where
+from monitor.engine.compiled.layout import BLOCK, LANES, RATIOS, Record, Table, lanes, record
 from monitor.engine.compiled.level import residual_shift
+from monitor.engine.compiled.maths import exp, log
 
 # A small shift each way, a large shift each way, wider, far wider, narrower.
 SLOPES = np.array([0.55, -0.55, 2.3, -2.3, 0.0, 0.0, 0.0], np.float32)
 CURVATURES = np.array([0.0, 0.0, 0.0, 0.0, 0.22, 0.44, -1.5], np.float32)
 PRIOR = np.array([0.26, 0.26, 0.12, 0.12, 0.1, 0.1, 0.04], np.float32)
 WIDER, FAR_WIDER = 4, 5
-LARGEST_LEVEL, LARGEST_SQUARE = f32(3), f32(16)
+LARGEST_LEVEL, LARGEST_SQUARE = 3.0, 16.0
 FAST, SLOW = 0, 1
-BREWING = f32(0.5)  # a score that healthy data seldom reaches
-SLOW_RATE = f32(0.08)
-SLOW_SHARE = f32(0.1)  # of the budget
-OVERSHOOT = (
-    2.0  # the evidence passes its threshold by about this factor, which spaces false alarms that much wider
-)
-FORGETTING = f32(0.002)
+BREWING = 0.5  # a score that healthy data seldom reaches
+SLOW_RATE = 0.08
+SLOW_SHARE = 0.1  # of the budget
+OVERSHOOT = 2.0  # the evidence passes its threshold by about this factor, which spaces out false alarms
+FORGETTING = 0.002
 HYSTERESIS = 0.6  # the share of its margin that a basis function keeps during an episode
 
+# Half of each basis function's highest value stands for the tail that a reference has not shown.
+_UNSEEN = 0.5 * np.exp(LARGEST_LEVEL * abs(SLOPES) + LARGEST_SQUARE * CURVATURES.clip(0))
+_BASIS = record([lanes("values", RATIOS)])
+_FINDINGS = record([lanes("totals", RATIOS, kind="f8"), lanes("usual", RATIOS), lanes("steepest", RATIOS)])
+
 
 @step
-def tamed(z: Any) -> tuple[Any, Any]:
+def _tamed(z: Lanes) -> tuple[Lanes, Lanes]:
     """The residual and its square, clipped so that no single event is proof."""
-    return clip(z, -LARGEST_LEVEL, LARGEST_LEVEL), clip(z * z, f32(0), LARGEST_SQUARE)
+    return clip(z, -LARGEST_LEVEL, LARGEST_LEVEL), clip(z * z, 0, LARGEST_SQUARE)
 
 
 @step
-def _learn(group: Record, lane: int, which: int, fresh: f32, rate: f32) -> f32:
+def _log_basis(k: int, level: Lanes, square: Lanes) -> Lanes:
+    return SLOPES[k] * level if SLOPES[k] else CURVATURES[k] * square
+
+
+@step
+def _learn(group: Fields, basis: Fields, which: int, fresh: Lanes, rate: float) -> Lanes:
     """Blend `fresh` of the prior into a mixture, return its ratio for the event, and take the EM step."""
-    weights, basis = group.mixture, group.scratch
-    ratio = f32(1e-20)
+    weights, ratio = group.mixture, narrow(1e-20)
     for k in range(RATIOS):
-        weights[which, k, lane] += fresh * (PRIOR[k] - weights[which, k, lane])
-        ratio += weights[which, k, lane] * basis[k, lane]
+        weights[which, k] += fresh * (PRIOR[k] - weights[which, k])
+        ratio += weights[which, k] * basis.values[k]
     pace = rate / ratio
     for k in range(RATIOS):
-        weights[which, k, lane] *= f32(1) - rate + pace * basis[k, lane]
+        weights[which, k] *= 1 - rate + pace * basis.values[k]
     return ratio
 
 
 @step
-def update_kliep(group: Record) -> None:
+def update_kliep(group: Fields) -> None:
     """Set `kliep`, the log evidence as a fraction of its threshold, and the slow mixture's `log_ratio`."""
-    evidence = group.evidence
-    # Two loops, because the compiler vectorises only a loop whose inner ones it could unroll.
-    for lane in range(LANES):
-        level, square = tamed(group.residual[lane])
-        for k in range(RATIOS):
-            normaliser = group.normalisers[k, lane] - group.involved[lane] * group.relief[k, lane]
-            exponent = SLOPES[k] * level + CURVATURES[k] * square - normaliser
-            group.scratch[k, lane] = exp(group.present[lane] * exponent)
+    evidence, present, basis = group.evidence, group.present, local(_BASIS)
+    level, square = _tamed(group.residual)
+    for k in range(RATIOS):
+        normaliser = group.normalisers[k] - group.involved * group.relief[k]
+        basis.values[k] = exp(present * (_log_basis(k, level, square) - normaliser))
     # A change may begin at any event: the prior gets the share that such a fresh start is owed.
-    for lane in range(LANES):
-        present = group.present[lane]
-        ratio = _learn(group, lane, FAST, present / (evidence[FAST, lane] + f32(1)), f32(1))
-        fast = (evidence[FAST, lane] + present) * ratio
-        fresh = larger(
-            f32(0.25) * (f32(1) - group.involved[lane]) / (evidence[SLOW, lane] + f32(1)), FORGETTING
-        )
-        ratio = _learn(group, lane, SLOW, present * fresh, SLOW_RATE)
-        slow = (evidence[SLOW, lane] + present * SLOW_SHARE) * ratio
-        group.log_ratio[lane] = log(ratio)
-        group.kliep[lane] = log(f32(1) + fast + slow) / group.threshold[lane]
-        cap = f32(0.45) * exp(group.threshold[lane])  # so that the evidence ends with the change
-        evidence[FAST, lane], evidence[SLOW, lane] = clip(fast, f32(0), cap), clip(slow, f32(0), cap)
+    ratio = _learn(group, basis, FAST, present / (evidence[FAST] + 1), 1.0)
+    fast = (evidence[FAST] + present) * ratio
+    fresh = larger(0.25 * (1 - group.involved) / (evidence[SLOW] + 1), FORGETTING)
+    ratio = _learn(group, basis, SLOW, present * fresh, SLOW_RATE)
+    slow = (evidence[SLOW] + present * SLOW_SHARE) * ratio
+    group.log_ratio = log(ratio)
+    group.kliep = log(1 + fast + slow) / group.threshold
+    cap = 0.45 * exp(group.threshold)  # so that the evidence ends with the change
+    evidence[FAST], evidence[SLOW] = clip(fast, 0, cap), clip(slow, 0, cap)
 
 
 @step
@@ -89,22 +90,67 @@ def reset_kliep(group: Record, lane: int) -> None:
             group.mixture[rate, k, lane] = PRIOR[k]
 
 
-@fitting
-def _steepest_gain(running: Table, allowance: float) -> float:
-    """The most gained per event over any stretch of blocks, after the first `allowance` of the gain."""
-    blocks = running.size - 1
-    steepest, span, gains = -np.inf, 1, np.empty(blocks, np.float32)
+@sweep
+def _sum_basis(residuals: Table, running: Table, found: Fields) -> None:
+    """Total each basis function. `running` gets the events, levels and squares so far, after each block."""
+    events = levels = squares = narrow(0)
+    totals = local(_FINDINGS).totals
+    for t in range(len(residuals)):
+        z = load(residuals, t)
+        level, square = _tamed(where(z == z, z, 0))
+        events, levels, squares = events + (z == z), levels + level, squares + square
+        value = narrow(1)
+        for k in range(RATIOS):
+            if k and SLOPES[k] == -SLOPES[k - 1] != 0:  # far cheaper than another exp
+                value = 1 / value
+            elif k and CURVATURES[k] == 2 * CURVATURES[k - 1] != 0:
+                value *= value
+            else:
+                value = exp(_log_basis(k, level, square))
+            totals[k] += where(z == z, value, 0)
+        if t % BLOCK == BLOCK - 1:
+            for part, so_far in enumerate((events, levels, squares)):
+                store(running[part], t // BLOCK + 1, so_far)
+    for k in range(RATIOS):
+        found.totals[k] = totals[k]
+
+
+@step
+def _stretch(running: Table, start: int, stop: int) -> tuple[Lanes, Lanes, Lanes]:
+    events, levels, squares = running[0], running[1], running[2]
+    return (
+        load(events, stop) - load(events, start),
+        load(levels, stop) - load(levels, start),
+        load(squares, stop) - load(squares, start),
+    )
+
+
+@sweep
+def _find_gains(running: Table, threshold: Lanes, found: Fields) -> None:
+    """Each basis function's usual log gain an event, and the most that any stretch of blocks adds to it.
+
+    The first part of a stretch's gain, which the threshold would absorb, does not count.
+    """
+    blocks, span = running.shape[1] - 1, 1
+    events, levels, squares = _stretch(running, plain(0), blocks)
+    level, square = levels / events, squares / events
+    steepest = local(_BASIS).values
     while span <= blocks // 2:
-        ends = running[span:]
-        for b in range(ends.size):
-            gains[b] = ends[b] - running[b]
-        steepest = max(steepest, (highest(gains[: ends.size]) - allowance) / (span * BLOCK))
+        for start in range(blocks + 1 - span):
+            events, levels, squares = _stretch(running, start, start + span)
+            each = 1 / larger(events, BLOCK)
+            for k in range(RATIOS):
+                gain = _log_basis(k, levels - level * events, squares - square * events)
+                steepest[k] = larger((gain - threshold * (0.75 if SLOPES[k] else 0.5)) * each, steepest[k])
         span *= 2
-    return steepest
+    for k in range(RATIOS):
+        found.usual[k], found.steepest[k] = _log_basis(k, level, square), steepest[k]
 
 
 @fitting
-def fit_kliep(group: Record, lane: int, residuals: Table, rule: Record, odds: float, fading: float) -> None:
+def fit_kliep(
+    group: Fields, residuals: Table, count: Lanes, rule: Fields, odds: Lanes, fading: float
+) -> None:
     """Set the threshold for one false alarm in `odds` events, and each basis function's log normaliser.
 
     The normaliser is at least the function's mean over the reference, raised for sampling error,
@@ -112,38 +158,19 @@ def fit_kliep(group: Record, lane: int, residuals: Table, rule: Record, odds: fl
     any change below `min_shift`, and on any stretch of healthy history (the precedent), which covers
     the dependence that whitening leaves.
     """
-    count, blocks = residuals.size, residuals.size // BLOCK
-    group.threshold[lane] = threshold = np.log(odds / OVERSHOOT)
-    levels, squares = np.empty(count, np.float32), np.empty(count, np.float32)
-    for t in range(count):
-        levels[t], squares[t] = tamed(residuals[t])
-    level_sums, square_sums = np.zeros(blocks + 1, np.float32), np.zeros(blocks + 1, np.float32)
-    for b in range(blocks):
-        level_sum = square_sum = f32(0)
-        for t in range(BLOCK):
-            level_sum += levels[b * BLOCK + t]
-            square_sum += squares[b * BLOCK + t]
-        level_sums[b + 1], square_sums[b + 1] = level_sums[b] + level_sum, square_sums[b] + square_sum
-    running = np.empty(blocks + 1, np.float32)
+    group.threshold = threshold = log(odds / OVERSHOOT)
+    running, found = np.zeros((3, len(residuals) // BLOCK + 1, LANES), np.float32), local(_FINDINGS)
+    _sum_basis(residuals, running, found)
+    _find_gains(running, threshold, found)
     for k in range(RATIOS - 1, -1, -1):  # the shifts last: they depend on what the spreads find
-        slope, curvature = SLOPES[k], CURVATURES[k]
-        total = f32(0)
-        for t in range(count):
-            total += exp(slope * levels[t] + curvature * squares[t])
-        unseen = 0.5 * np.exp(LARGEST_LEVEL * abs(slope) + LARGEST_SQUARE * max(curvature, 0))
-        fair = np.log((total + unseen) / count) + threshold / count
-
-        usual = (slope * level_sums[blocks] + curvature * square_sums[blocks]) / (blocks * BLOCK)
-        for b in range(blocks + 1):
-            running[b] = slope * level_sums[b] + curvature * square_sums[b] - f32(usual * BLOCK) * f32(b)
-        allowance = threshold * (0.75 if slope else 0.5)
-        precedent = max(_steepest_gain(running, allowance), group.kliep_precedent[k, lane] * fading)
-        group.kliep_precedent[k, lane] = precedent
-        if slope:
-            margin = np.hypot(rule.tolerance[k] * residual_shift(group, lane), precedent)
+        fair = log(narrow((found.totals[k] + _UNSEEN[k]) / count)) + threshold / count
+        group.kliep_precedent[k] = precedent = larger(found.steepest[k], group.kliep_precedent[k] * fading)
+        if SLOPES[k]:
+            tolerated = rule.tolerance[k] * residual_shift(group)
+            margin = sqrt(tolerated * tolerated + precedent * precedent)
             # In a burst of noise, a few values on one side pass for a large shift.
-            margin += 0.15 * slope**2 * max(group.kliep_precedent[FAR_WIDER, lane] - 0.4, 0)
+            margin += 0.15 * SLOPES[k] * SLOPES[k] * larger(group.kliep_precedent[FAR_WIDER] - 0.4, 0)
         else:
             margin = rule.tolerance[k] + 1.5 * precedent  # bursts of noise have long tails
-        group.normalisers[k, lane] = max(fair, usual + margin)
-        group.relief[k, lane] = group.normalisers[k, lane] - max(fair, usual + HYSTERESIS * margin)
+        group.normalisers[k] = larger(fair, found.usual[k] + margin)
+        group.relief[k] = group.normalisers[k] - larger(fair, found.usual[k] + HYSTERESIS * margin)

@@ -1,4 +1,4 @@
-"""The state, as NumPy records. Fixed offsets let the compiler run eight views in one instruction.
+"""The state, as NumPy records. Eight views lie side by side, to be worked out in one instruction.
 
 A view is one scalar stream that the detectors watch: a channel (less its cycle and what its context
 explains), or a channel less what its closest relatives predict.
@@ -33,18 +33,18 @@ REFIT, TROUBLE, QUALITY, REVIEW, MODE = 1, 2, 4, 8, 16
 CHANGED, OUT_OF_LIMITS = 1, 2
 
 
-def _record(fields: list[tuple[Any, ...]]) -> np.dtype[Any]:
+def record(fields: list[tuple[Any, ...]]) -> np.dtype[Any]:
     return np.dtype(fields, align=True)
 
 
-def _lanes(name: str, *shape: int, kind: str = "f4") -> tuple[Any, ...]:
+def lanes(name: str, *shape: int, kind: str = "f4") -> tuple[Any, ...]:
     return (name, kind, (*shape, LANES))
 
 
-POLICY = _record([("ulsif", "f4"), ("kliep", "f4"), ("novelty", "f4"), ("longest_excuse", "i4")])
+POLICY = record([("ulsif", "f4"), ("kliep", "f4"), ("novelty", "f4"), ("longest_excuse", "i4")])
 """1 for each detector that is on; and how long an excused change is kept out of the reference."""
 
-RULE = _record(
+RULE = record(
     [
         ("low", "f8"),
         ("high", "f8"),
@@ -64,7 +64,7 @@ KEY_MODE_FIELDS = [
     ("fitted_rows", "i8"),
     ("survey_at", "i8"),
 ]
-KEY = _record(
+KEY = record(
     [
         ("events", "i8"),
         ("tick", "i8"),
@@ -109,7 +109,7 @@ CHANNEL_MODE_FIELDS = [
     ("missing_limit", "f4"),
     ("usual_missing", "f4"),
 ]
-CHANNEL = _record(
+CHANNEL = record(
     [
         ("last", "f8"),
         ("value", "f4"),
@@ -126,51 +126,51 @@ MARK = np.dtype([("tick", "i4"), ("healthy", "?")])  # the tick's low bits
 
 # What healthy history has shown, kept beyond the present window.
 LONG_MEMORY = [
-    _lanes("extremes", 2, EXTREMES),
-    _lanes("level_extremes", 2),
-    _lanes("pair_extremes", 2),
-    _lanes("kliep_precedent", RATIOS),
-    _lanes("ulsif_precedent", 2, len(WINDOWS)),
-    *map(_lanes, ("seen", "steadiness", "spikiness", "pace")),
+    lanes("extremes", 2, EXTREMES),
+    lanes("level_extremes", 2),
+    lanes("pair_extremes", 2),
+    lanes("kliep_precedent", RATIOS),
+    lanes("ulsif_precedent", 2, len(WINDOWS)),
+    *map(lanes, ("seen", "steadiness", "spikiness", "pace")),
 ]
-GROUP = _record(
+GROUP = record(
     [
         # What each view is made of.
-        _lanes("sources", SOURCES, kind="i4"),
-        _lanes("weights", SOURCES),
-        *map(_lanes, ("watched", "centre", "scale", "signal")),
+        lanes("sources", SOURCES, kind="i4"),
+        lanes("weights", SOURCES),
+        *map(lanes, ("watched", "centre", "scale", "signal")),
         # whitening.py
-        _lanes("memory", MEMORY),
-        _lanes("coefficients", MEMORY),
-        *map(_lanes, ("intercept", "pull", "gain", "wanders", "gap", "gap_limit", "residual", "present")),
+        lanes("memory", MEMORY),
+        lanes("coefficients", MEMORY),
+        *map(lanes, ("intercept", "pull", "gain", "wanders", "gap", "gap_limit", "residual", "present")),
         # level.py
-        *map(_lanes, ("anchor", "tracking", "looseness", "deviation", "distance", "excursion")),
-        *map(_lanes, ("direction", "min_change", "peak", "peak_left", "residue")),
+        *map(lanes, ("anchor", "tracking", "looseness", "deviation", "distance", "excursion")),
+        *map(lanes, ("direction", "min_change", "peak", "peak_left", "residue")),
         # novelty.py
-        _lanes("limits", 2),
-        _lanes("level_limits", 2),
-        _lanes("pair_limits", 2),
-        *map(_lanes, ("activity", "sustained", "previous", "novelty")),
+        lanes("limits", 2),
+        lanes("level_limits", 2),
+        lanes("pair_limits", 2),
+        *map(lanes, ("activity", "sustained", "previous", "novelty")),
         # kliep.py
-        _lanes("normalisers", RATIOS),
-        _lanes("relief", RATIOS),
-        _lanes("mixture", RATES, RATIOS),
-        _lanes("evidence", RATES),
-        *map(_lanes, ("threshold", "log_ratio", "kliep")),
+        lanes("normalisers", RATIOS),
+        lanes("relief", RATIOS),
+        lanes("mixture", RATES, RATIOS),
+        lanes("evidence", RATES),
+        *map(lanes, ("threshold", "log_ratio", "kliep")),
         # episodes.py
-        *map(_lanes, ("change", "involved", "hold", "level_hold", "linger", "confirmed", "far")),
+        *map(lanes, ("change", "involved", "hold", "level_hold", "linger", "confirmed", "far")),
         # ulsif.py
-        _lanes("past", PAST),
-        _lanes("feature_means", FEATURES),
-        _lanes("block", FEATURES),
-        _lanes("radii", 2, len(WINDOWS)),
-        *map(_lanes, ("bandwidth", "ridge", "local_mean", "ulsif")),
-        _lanes("scratch", FEATURES),
+        lanes("past", PAST),
+        lanes("feature_means", FEATURES),
+        lanes("block", FEATURES),
+        lanes("radii", 2, len(WINDOWS)),
+        *map(lanes, ("bandwidth", "ridge", "local_mean", "ulsif")),
+        lanes("scratch", FEATURES),
         ("active", "i4"),
         ("explained", "i4"),
         ("padding", "i4", (LANES - 2,)),
-        _lanes("whitener", FEATURES, FEATURES),
-        _lanes("blocks", BLOCKS, FEATURES),
+        lanes("whitener", FEATURES, FEATURES),
+        lanes("blocks", BLOCKS, FEATURES),
         *LONG_MEMORY,
     ]
 )

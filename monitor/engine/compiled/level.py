@@ -3,74 +3,65 @@
 Distances are in standard deviations of the view over the reference.
 """
 
-from monitor.engine.compiled.jit import clip, f32, fitting, step
-from monitor.engine.compiled.layout import BLOCK, LANES, Record, Table
-from monitor.engine.compiled.whitening import CLIPPED
+from monitor.engine.compiled.access import Fields, load
+from monitor.engine.compiled.history import Trace, tamed_level
+from monitor.engine.compiled.jit import step, sweep
+from monitor.engine.compiled.lanes import Lanes, clip, larger, narrow, smaller, where
 
 CREEP = 1 / 500  # the rate at which the anchor follows a steady view
 WANDER = 1 / 64  # and a loose one
 KEEPS_WITHIN = 0.5  # of a view that drifts
-SUSPICIOUS = f32(0.3)  # a KLIEP score that stops the anchor, lest it follow a fault
+SUSPICIOUS = 0.3  # a KLIEP score that stops the anchor, lest it follow a fault
 # After a large fault a machine settles a little off its old level. Within this share of the peak, it has
 # recovered.
-RECOVERED, LARGEST_RESIDUE, SMALLEST_RESIDUE = f32(0.1), f32(8), f32(2)
-PEAK_MEMORY = f32(400)  # events
+RECOVERED, LARGEST_RESIDUE, SMALLEST_RESIDUE = 0.1, 8, 2
+PEAK_MEMORY = 400  # events
 
 
 @step
-def track_level(group: Record) -> None:
-    for lane in range(LANES):
-        involved, present = group.involved[lane] > 0, group.present[lane]
-        deviation = group.signal[lane] - group.anchor[lane]
-        free = (not involved) & ((group.kliep[lane] < SUSPICIOUS) | (group.looseness[lane] > 0))
-        group.anchor[lane] += f32(free) * group.tracking[lane] * clip(deviation, f32(-3), f32(3))
-        group.deviation[lane] = deviation
-        distance = group.distance[lane] + f32(0.4) * present * (abs(deviation) - group.distance[lane])
-        group.distance[lane] = distance
-        group.excursion[lane] += f32(1 / 8) * present * (outward(group, lane) - group.excursion[lane])
-        # The peak climbs by one an event, so that a spike does not set it.
-        peak = group.peak[lane] + f32(involved & (distance > group.peak[lane]))
-        left = PEAK_MEMORY if involved else group.peak_left[lane] - f32(1)
-        group.peak[lane], group.peak_left[lane] = (peak, left) if left > 0 else (f32(0), f32(0))
-        residue = clip(RECOVERED * group.peak[lane], f32(0), LARGEST_RESIDUE)
-        group.residue[lane] = residue if residue > SMALLEST_RESIDUE else f32(0)
+def track_level(group: Fields) -> None:
+    involved, present = group.involved > 0, group.present
+    group.deviation = deviation = group.signal - group.anchor
+    free = ~involved & ((group.kliep < SUSPICIOUS) | (group.looseness > 0))
+    group.anchor += free * group.tracking * clip(deviation, -3, 3)
+    group.distance += 0.4 * present * (abs(deviation) - group.distance)
+    group.excursion += present / 8 * (outward(group) - group.excursion)
+    # The peak climbs by one an event, so that a spike does not set it.
+    peak = group.peak + (involved & (group.distance > group.peak))
+    left = where(involved, PEAK_MEMORY, group.peak_left - 1)
+    group.peak, group.peak_left = where(left > 0, peak, 0), larger(left, 0)
+    residue = clip(RECOVERED * group.peak, 0, LARGEST_RESIDUE)
+    group.residue = where(residue > SMALLEST_RESIDUE, residue, 0)
 
 
 @step
-def outward(group: Record, lane: int) -> f32:
+def outward(group: Fields) -> Lanes:
     """The deviation, in the direction that matters for the channel."""
-    deviation: f32 = group.deviation[lane]
-    return abs(deviation) if group.direction[lane] == 0 else deviation * group.direction[lane]
+    return where(group.direction == 0, abs(group.deviation), group.deviation * group.direction)
 
 
-@fitting
-def fit_level(group: Record, lane: int, design: Table, count: int, rule: Record) -> None:
-    """Set the anchor from `count` columns of the design, and put the channel's rules in the view's units."""
+@sweep
+def fit_level(group: Fields, trace: Trace, count: int, rule: Fields) -> None:
+    """Set the anchor from `count` rows of the trace, and put the channel's rules in the view's units."""
     # 0 for a view that is mostly noise about its level, 1 for one that is mostly its own wandering.
-    looseness = clip(group.gain[lane] - 1.5, 0.0, 1.0) * group.wanders[lane]
-    tracking = f32(CREEP * rule.creeps + WANDER * (looseness + 0.1 * group.wanders[lane]))
+    looseness = clip(group.gain - 1.5, 0, 1) * group.wanders
+    tracking = CREEP * rule.creeps + WANDER * (looseness + 0.1 * group.wanders)
     # Quick enough to stay close to a view that drifts as fast as this one has been seen to.
-    tracking = max(
-        tracking, f32(min(rule.creeps * group.pace[lane] * group.scale[lane] / KEEPS_WITHIN, 2 * WANDER))
-    )
-    anchor = f32(0)
-    values, kept = design[CLIPPED, count % BLOCK : count], (f32(1) - tracking) ** BLOCK
-    for b in range(count // BLOCK):
-        total = f32(0)
-        for t in range(BLOCK):
-            total += values[b * BLOCK + t]
-        anchor = kept * anchor + (f32(1) - kept) * total / f32(BLOCK)
-    group.looseness[lane], group.tracking[lane], group.anchor[lane] = looseness, tracking, anchor
-    group.direction[lane] = rule.direction
-    group.min_change[lane] = max(rule.min_change * group.scale[lane], 0.3 * abs(rule.direction))
+    tracking = larger(smaller(rule.creeps * group.pace * group.scale / KEEPS_WITHIN, 2 * WANDER), tracking)
+    anchor = narrow(0)
+    for t in range(count):
+        residual = load(trace.residuals, t)
+        rate = where(residual == residual, tracking, 0)
+        anchor = anchor * (1 - rate) + rate * tamed_level(load(trace.levels, t))
+    group.looseness, group.tracking, group.anchor = looseness, tracking, anchor
+    group.direction = rule.direction
+    group.min_change = larger(rule.min_change * group.scale, 0.3 * abs(rule.direction))
 
 
-@fitting
-def residual_shift(group: Record, lane: int) -> float:
+@step
+def residual_shift(group: Fields) -> Lanes:
     """How far the residuals' mean may move for each unit of `min_shift`.
 
     Whitening shrinks a step in a steady, slow view; a loose view's slope changes all the time.
     """
-    if group.wanders[lane]:
-        return float(1 + group.looseness[lane])
-    return float(min(1.0, 1.5 * group.pull[lane] * group.gain[lane]))
+    return where(group.wanders > 0, 1 + group.looseness, smaller(1.5 * group.pull * group.gain, 1))

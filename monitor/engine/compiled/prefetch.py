@@ -11,6 +11,7 @@ from monitor.engine.compiled.jit import step
 from monitor.engine.compiled.layout import BLOCK, GROUP, KEY, RECENT_TIMES, Table
 
 CACHE_LINE = 64
+STAGES = 6
 # The bytes that every event touches come first in each record, then those of every block.
 _KEY_BYTES = KEY.fields["times"][1]  # type: ignore[index]
 _EVENT_BYTES, _BLOCK_BYTES = (GROUP.fields[name][1] for name in ("whitener", "extremes"))  # type: ignore[index]
@@ -39,25 +40,36 @@ def _fetch(table: Table, slot: int, start: int, length: int) -> None:
 
 @step
 def fetch_counters(keys: Table, groups: Table, slot: int) -> None:
-    """What `fetch_state` reads, so it comes a few events earlier."""
+    """What the other two read, so it comes a few events earlier."""
     _fetch(keys, slot, 0, _KEY_BYTES)
     for number in range(groups.shape[1]):
         _fetch(groups, slot, number * groups.itemsize + _EVENT_BYTES - CACHE_LINE, 1)
 
 
 @step
-def fetch_state(keys: Table, channels: Table, groups: Table, history: Table, marks: Table, slot: int) -> None:
+def fetch_channels(keys: Table, channels: Table, history: Table, marks: Table, slot: int) -> None:
     key = keys[slot]
     place = key.rows % history.shape[1]
     _fetch(keys, slot, _KEY_BYTES + 8 * ((key.events + 1) % RECENT_TIMES), 1)
     _fetch(channels, slot, 0, channels.strides[0])
     _fetch(history, slot, place * history.strides[1], history.strides[1])
     _fetch(marks, slot, place * marks.itemsize, 1)
-    for number in range(groups.shape[1]):
-        if groups[slot, number].active:
-            _fetch(
-                groups,
-                slot,
-                number * groups.itemsize,
-                _EVENT_BYTES if (key.rows + 1) % BLOCK else _BLOCK_BYTES,
-            )
+
+
+@step
+def group_ahead(keys: Table, groups: Table, slot: int, number: int) -> tuple[int, int]:
+    """The address of a group, and the bytes to fetch at each stage. A negative slot fetches nothing."""
+    if slot < 0 or not groups[slot, number].active:
+        return 0, 0
+    length = _EVENT_BYTES if (keys[slot].rows + 1) % BLOCK else _BLOCK_BYTES
+    lines = -(-(length + CACHE_LINE) // (STAGES * CACHE_LINE))
+    return int(groups.ctypes.data) + slot * groups.strides[0] + number * groups.itemsize, lines * CACHE_LINE
+
+
+@step
+def fetch_stage(ahead: tuple[int, int]) -> tuple[int, int]:
+    """Fetch a part, and return the rest. A processor drops most of the requests if they all come at once."""
+    address, length = ahead
+    for offset in range(0, length, CACHE_LINE):
+        _prefetch(address + offset)
+    return address + length, length

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from monitor.engine.compiled.jit import f32, fitting, step
+from monitor.engine.compiled.access import load
+from monitor.engine.compiled.jit import f32, step, sweep
+from monitor.engine.compiled.lanes import Lanes, narrow, where
 from monitor.engine.compiled.layout import Record, Table
 
 MISSING_RATE = f32(1 / 64)
@@ -43,16 +45,20 @@ def check(channel: Record, rule: Record, value: float, known: bool, held: bool) 
     return bool(channel.stuck != was_stuck or channel.missing != was_missing)
 
 
-@fitting
-def fit_quality(channel: Record, values: Table, rows: int, odds: float) -> None:
-    """Learn how long a run and how many gaps are unusual, from `rows` healthy rows; the rest are NaN."""
-    known = repeats = 0
-    previous = f32(np.nan)
-    for t in range(values.size):
-        if values[t] == values[t]:
-            known += 1
-            repeats += values[t] == previous
-            previous = values[t]
+@sweep
+def count_repeats(series: Table) -> Lanes:
+    """How many values of each column equal the one before, passing over NaN."""
+    repeats, previous = narrow(0), narrow(np.nan)
+    for t in range(len(series)):
+        value = load(series, t)
+        repeats += value == previous
+        previous = where(value == value, value, previous)
+    return repeats
+
+
+@sweep
+def fit_quality(channel: Record, known: float, repeats: float, rows: int, odds: float) -> None:
+    """Learn how long a run and how many gaps are unusual, from `rows` healthy rows."""
     if not channel.missing:
         usual = 1 - known / rows
         error = np.sqrt(usual * (1 - usual) * (MISSING_RATE / 2 + 1 / rows))

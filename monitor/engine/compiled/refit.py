@@ -2,108 +2,111 @@
 
 import numpy as np
 
-from monitor.engine.compiled.autoregression import fit_forecast, robust_moments
-from monitor.engine.compiled.clock import LONG_GAP, phase_of
+from monitor.engine.compiled.access import Fields, all_lanes, all_rows, consecutive, local
+from monitor.engine.compiled.autoregression import SUMS, fit_forecast, sum_terms
+from monitor.engine.compiled.channels import FEWEST_VALUES, fit_channels
+from monitor.engine.compiled.clock import LONG_GAP
 from monitor.engine.compiled.episodes import release
-from monitor.engine.compiled.history import empty_design, hold_context, unroll, view_series
-from monitor.engine.compiled.jit import entry, f32, fitting, plain
+from monitor.engine.compiled.history import (
+    Window,
+    empty_trace,
+    follow_views,
+    hold_context,
+    take_views,
+    unroll,
+)
+from monitor.engine.compiled.jit import entry, fitting, step, sweep
 from monitor.engine.compiled.kliep import fit_kliep
-from monitor.engine.compiled.layout import LANES, PHASES, Record, Table
+from monitor.engine.compiled.lanes import Lanes, Mask, any_lane, larger, narrow, smaller, where
+from monitor.engine.compiled.layout import GROUP, LANES, RATIOS, Record, Table, lanes, record
 from monitor.engine.compiled.level import fit_level
+from monitor.engine.compiled.moments import robust_moments
 from monitor.engine.compiled.novelty import fit_novelty
-from monitor.engine.compiled.quality import fit_quality
 from monitor.engine.compiled.ulsif import fit_ulsif
-from monitor.engine.compiled.whitening import lagged, residuals_of
+from monitor.engine.compiled.whitening import first_channel
 
-FEWEST_VALUES = 32
 PRECEDENT_HALF_LIFE = 32  # history lengths
-DRIFT = 3.0  # standard deviations of the baseline
 KLIEP_SHARE, ULSIF_SHARE, NOVELTY_SHARE = 0.75, 0.15, 0.1  # of the budget
 
-
-@fitting
-def _fit_profile(values: Table, ticks: Table, period: float, profile: Table) -> None:
-    """Set the mean by phase, and leave each value's difference from the mean of the others in its phase."""
-    totals, counts = np.zeros(PHASES), np.zeros(PHASES)
-    phases = np.empty(values.size, np.int64)
-    for t in range(values.size):
-        phases[t] = phase_of(ticks[t], period)
-        if values[t] == values[t]:
-            totals[phases[t]] += values[t]
-            counts[phases[t]] += 1
-    for phase in range(PHASES):
-        profile[phase] = totals[phase] / counts[phase] if counts[phase] else np.nan
-    for t in range(values.size):
-        others = counts[phases[t]] - 1
-        values[t] -= (totals[phases[t]] - values[t]) / others if others > 0 else np.nan
+_RULE = record([*map(lanes, ("creeps", "direction", "min_change", "min_shift")), lanes("tolerance", RATIOS)])
+_LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
+_GROUP_ROWS = GROUP.itemsize // (4 * LANES)
 
 
-@entry
-def has_drifted(channel: Record, rule: Record, fraction: float) -> bool:
-    """Whether the channel's mean has gone `fraction` of the way from its baseline to a drift notice."""
-    moved = channel.mean - channel.baseline
-    moved = moved * rule.direction if rule.direction else abs(moved)
-    limit = rule.min_change if rule.min_change else DRIFT * channel.baseline_spread
-    return bool(moved > fraction * limit and not rule.context)
+@step
+def _wanted(groups: Table, number: int, rules: Table) -> Mask:
+    """Which lanes of a group have a view to watch."""
+    if number >= groups.size // 2:
+        return all_lanes(groups[number]).weights[0] != 0
+    first = number * LANES
+    return (consecutive(_LANE_NUMBERS, 0) < rules.size - first) & (consecutive(rules["context"], first) == 0)
 
 
-@fitting
-def _fit_channel(channel: Record, values: Table, ring: Table, usable: int) -> None:
-    """Set the channel's mean and spread from the first `usable` values, and keep its offset near them."""
-    known, mean, spread = robust_moments(values[:usable])
-    if abs(mean) > 100 * spread:  # float32 would lose precision
-        shift = f32(mean)
-        constant = spread == 0 and f32(channel.last - channel.offset) == shift
-        channel.offset = channel.last if constant else channel.offset + shift
-        channel.value -= shift
-        mean -= float(shift)
-        for t in range(values.size):
-            values[t] -= shift
-            ring[t] -= shift
-    if known >= FEWEST_VALUES:
-        channel.mean, channel.spread = channel.offset + mean, spread
-        if channel.baseline != channel.baseline:
-            channel.baseline, channel.baseline_spread = channel.mean, spread
+@sweep
+def _take_rules(rules: Table, first: int, rule: Fields) -> None:
+    rule.creeps, rule.direction = consecutive(rules["creeps"], first), consecutive(rules["direction"], first)
+    rule.min_change, rule.min_shift = (
+        consecutive(rules["min_change"], first),
+        consecutive(rules["min_shift"], first),
+    )
+    for k in range(RATIOS):
+        rule.tolerance[k] = consecutive(rules["tolerance"][:, k], first)
 
 
-@fitting
-def _rows_before(rows: Table, end: int) -> int:
-    count = 0
-    for i in range(rows.size):
-        count += rows[i] < end
+@sweep
+def _copy_lanes(source: Fields, target: Fields, chosen: Mask) -> None:
+    for row in range(_GROUP_ROWS):
+        all_rows(target)[row] = where(chosen, all_rows(source)[row], all_rows(target)[row])
+
+
+@sweep
+def _rows_before(places: Table, count: int, end: int) -> int:
+    while count and places[count - 1] >= end:
+        count -= 1
     return count
 
 
 @fitting
-def _wanted(groups: Table, rules: Table) -> Table:
-    """Whether each lane of each group has a view to watch."""
-    wanted, own_groups = np.zeros((groups.size, LANES), np.bool_), groups.size // 2
-    for j in range(rules.size):
-        number, lane = j // LANES, j % LANES
-        wanted[number, lane] = not rules[j].context
-        wanted[own_groups + number, lane] = groups[own_groups + number].weights[0, lane] != 0
-    return wanted
+def _fit_forecasts(record: Record, views: Table, wanted: Mask, offsets: Lanes, window: Window) -> Lanes:
+    """Decide which views can be watched, and fit their forecasts. Returns each one's number of residuals."""
+    group, sums, usable = all_lanes(record), local(SUMS), views[: window.usable]
+    known, mean, spread = robust_moments(usable)
+    group.centre = where(wanted, mean, group.centre)
+    group.scale = where(wanted, 1 / larger(spread, larger(1e-15 * abs(offsets), 1e-30)), group.scale)
+    group.gap_limit = LONG_GAP * window.healthy / larger(known, 1)
+    sum_terms(group, usable, window.ticks, sums)
+    for lane in range(LANES):
+        watched = sums.count[lane] >= FEWEST_VALUES
+        if record.watched[lane] != watched:
+            release(record, lane)
+        record.watched[lane] = watched
+        if watched:
+            fit_forecast(record, lane, sums)
+    record.active = any_lane(group.watched > 0)
+    return narrow(sums.count)
 
 
 @fitting
 def _fit_detectors(
-    group: Record,
-    lane: int,
-    design: Table,
-    count: int,
-    known: int,
-    rule: Record,
-    views: int,
-    budget: float,
-    fading: float,
+    group: Fields, views: Table, window: Window, count: Lanes, rule: Fields, budget: float, rivals: int
 ) -> None:
-    """From `count` columns of the design, of which an earlier fit saw the first `known`."""
-    residuals, odds = residuals_of(group, lane, design, count), budget * views
-    fit_kliep(group, lane, residuals, rule, odds / KLIEP_SHARE, fading)
-    fit_ulsif(group, lane, residuals, rule, odds / ULSIF_SHARE, fading)
+    """The budget is shared among `rivals` views."""
+    # Lanes that are not watched go through the sums too, and get their old state back afterwards.
+    before, unwatched = local(GROUP), group.watched == 0
+    _copy_lanes(group, before, unwatched)
+    trace = empty_trace(len(views))
+    forecastable = follow_views(group, views, window.ticks, trace, np.bool_(True))
+    fit_level(group, trace, forecastable, rule)
+    rows = _rows_before(trace.places, forecastable, window.usable)
+    residuals, odds = trace.residuals[:rows], narrow(budget * rivals)
+    fit_kliep(group, residuals, count, rule, odds / KLIEP_SHARE, window.fading)
+    fit_ulsif(group, residuals, count, rule, odds / ULSIF_SHARE, window.fading)
     # With a `min_shift`, the change detectors leave most of their shares unspent.
-    share = NOVELTY_SHARE * (1 + min(rule.min_shift, 1))
-    fit_novelty(group, lane, residuals, design, known, rule, odds / share, budget)
+    share = NOVELTY_SHARE * (1 + smaller(rule.min_shift, 1))
+    fit_novelty(
+        group, trace, rows, _rows_before(trace.places, rows, window.old), count, rule, odds / share, budget
+    )
+    _copy_lanes(before, group, unwatched)
 
 
 @entry
@@ -120,53 +123,30 @@ def refit(
 ) -> bool:
     """Fit to all but the last `lag` rows. Return whether any channel has drifted."""
     key, channels, groups = keys[slot], all_channels[slot], all_groups[slot]
-    series, ticks, breaks = unroll(key, history[slot], marks[slot], plain(True))
-    size, usable, new_rows = history.shape[1], ticks.size - lag, key.rows - lag - key.fitted_rows
-    fading = 0.5 ** (new_rows / (PRECEDENT_HALF_LIFE * size))
-    healthy = 0
-    for row in range(key.rows - ticks.size, key.rows - lag):
-        healthy += marks[slot, row % size].healthy
-    healthy = max(healthy, 1)
+    rows, ticks, is_healthy = unroll(slot, keys, history, marks)
+    usable, new_rows, healthy = ticks.size - lag, key.rows - lag - key.fitted_rows, 0
+    for t in range(ticks.size):
+        healthy += is_healthy[t] and t < usable
+        for j in range(0 if is_healthy[t] else channels.size):
+            rows[t, j] = np.nan
+    fading = 0.5 ** (new_rows / (PRECEDENT_HALF_LIFE * history.shape[1]))
+    window = Window(ticks, usable, usable - new_rows, max(healthy, 1), fading)
+    drifted = fit_channels(channels, groups, rules, rows, window, key.budget, history[slot], profiles[slot])
+    hold_context(rows, rules)
 
-    drifted = False
-    for j in range(channels.size):
-        channel, earlier_mean = channels[j], channels[j].mean
-        if not channel.stuck:
-            fit_quality(channel, series[j, :usable], healthy, 20 * key.budget * channels.size)
-        _fit_channel(channel, series[j], history[slot, :, j], usable)
-        drifted |= has_drifted(channel, rules[j], 1.0)
-        if ticks.size == size and earlier_mean == earlier_mean:
-            paces, moved = groups[j // LANES].pace, abs(channel.mean - earlier_mean)
-            paces[j % LANES] = max(moved / (new_rows + 1), paces[j % LANES] * fading**4)
-        if channel.period > 0:
-            _fit_profile(series[j], ticks, channel.period, profiles[slot, j])
-    hold_context(series, rules)
-
-    wanted = _wanted(groups, rules)
-    views = wanted.sum()
-    design, rows = empty_design(ticks.size)
+    rivals = 0
     for number in range(groups.size):
-        group = groups[number]
-        group.active = 0
+        wanted = narrow(_wanted(groups, number, rules))
         for lane in range(LANES):
-            target = number % (groups.size // 2) * LANES + lane
-            taken = forecastable = plain(0)
-            if wanted[number, lane]:
-                view = view_series(group, lane, series, target)
-                known, mean, spread = robust_moments(view[:usable])
-                group.centre[lane] = mean
-                group.scale[lane] = 1 / max(spread, 1e-15 * abs(channels[target].offset), 1e-30)
-                group.gap_limit[lane] = LONG_GAP * healthy / max(known, 1)
-                forecastable = lagged(group, lane, view, breaks, design, rows)
-                taken = _rows_before(rows[:forecastable], usable)
-            if group.watched[lane] != (taken >= FEWEST_VALUES):
-                release(group, lane)
-            group.watched[lane] = taken >= FEWEST_VALUES
-            if group.watched[lane]:
-                group.active = 1
-                fit_forecast(group, lane, design, taken)
-                fit_level(group, lane, design, forecastable, rules[target])
-                old = _rows_before(rows[:taken], usable - new_rows) * (group.seen[lane] > 0)
-                _fit_detectors(group, lane, design, taken, old, rules[target], views, key.budget, fading)
+            rivals += wanted[lane] > 0
+    views, rule = np.empty((ticks.size, LANES), np.float32), local(_RULE)
+    for number in range(groups.size):
+        group, first, chosen = groups[number], first_channel(groups, number), _wanted(groups, number, rules)
+        if group.active or any_lane(chosen):
+            take_views(group, rows, first, chosen, views)
+            count = _fit_forecasts(group, views, chosen, consecutive(channels["offset"], first), window)
+            if group.active:
+                _take_rules(rules, first, rule)
+                _fit_detectors(all_lanes(group), views, window, count, rule, key.budget, rivals)
     key.fitted_rows = key.rows - lag
     return drifted

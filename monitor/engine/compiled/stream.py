@@ -2,31 +2,33 @@
 
 import numpy as np
 
+from monitor.engine.compiled.access import all_lanes
 from monitor.engine.compiled.clock import keep_time, phase_of
 from monitor.engine.compiled.episodes import follow, weigh
-from monitor.engine.compiled.jit import clip, entry, f32, larger, step, stream_entry
+from monitor.engine.compiled.jit import entry, f32, plain, step, stream_entry
 from monitor.engine.compiled.kliep import update_kliep
+from monitor.engine.compiled.lanes import any_lane, clip, larger, narrow
 from monitor.engine.compiled.layout import (
     BLOCK,
     CHANGED,
     LANES,
+    MARK,
     MODE,
     NO_TIME,
     OUT_OF_LIMITS,
     QUALITY,
     REFIT,
     REVIEW,
-    SOURCES,
     TROUBLE,
     Record,
     Table,
 )
 from monitor.engine.compiled.level import track_level
 from monitor.engine.compiled.novelty import update_novelty
-from monitor.engine.compiled.prefetch import fetch_counters, fetch_state
+from monitor.engine.compiled.prefetch import fetch_channels, fetch_counters, fetch_stage, group_ahead
 from monitor.engine.compiled.quality import check
 from monitor.engine.compiled.ulsif import accumulate, score_windows
-from monitor.engine.compiled.whitening import whiten
+from monitor.engine.compiled.whitening import first_channel, view_of, whiten
 from monitor.engine.results import State
 
 OFF = State.OFF.value
@@ -37,43 +39,41 @@ MOST_PATIENCE = 64  # calm events before an intermittent change is over
 
 
 @step
-def _gather(group: Record, channels: Table, first: int) -> None:
-    for lane in range(min(LANES, channels.size - first)):
-        signal = channels[first + lane].value
-        for k in range(SOURCES if group.explained else 0):
-            if group.weights[k, lane] != 0:
-                signal -= group.weights[k, lane] * channels[group.sources[k, lane]].value
-        group.signal[lane] = signal
-
-
-@step
-def _judge(key: Record, groups: Table, channels: Table, policy: Record, after_gap: bool) -> bool:
+def _judge(
+    keys: Table, all_groups: Table, slot: int, next_slot: int, values: Table, policy: Record, after_gap: bool
+) -> bool:
     """Run the detectors on the channels' latest values; return whether any view is in an episode."""
-    change = novelty = f32(0)
+    key, groups = keys[slot], all_groups[slot]
+    changes = novelties = narrow(0)
     troubled = excused = False
-    own_groups = groups.size // 2
     for number in range(groups.size):
-        group = groups[number]
-        if not group.active:
+        record, group = groups[number], all_lanes(groups[number])
+        if not record.active:
             continue
         if after_gap:
-            for lane in range(LANES):
-                group.gap[lane] = np.inf
-        _gather(group, channels, (number if number < own_groups else number - own_groups) * LANES)
-        whiten(group)
+            group.gap = np.inf
+        ahead = fetch_stage(group_ahead(keys, all_groups, next_slot, number))
+        view = view_of(group, values, first_channel(groups, number), record.explained > 0)
+        ahead = fetch_stage(ahead)
+        whiten(group, view)
+        ahead = fetch_stage(ahead)
         track_level(group)
         update_novelty(group)
+        ahead = fetch_stage(ahead)
         update_kliep(group)
+        ahead = fetch_stage(ahead)
         if policy.ulsif > 0:
             accumulate(group)
             if key.rows % BLOCK == 0:
                 score_windows(group, key.rows // BLOCK)
+        fetch_stage(ahead)
         excused |= weigh(group, policy)
-        for lane in range(LANES):
-            change = larger(change, group.change[lane])
-            novelty = larger(novelty, group.novelty[lane])
-        if key.trouble or change >= 1 or novelty >= 1:
-            troubled |= follow(group, policy, key.rows % BLOCK == 0, key.age > LATE)
+        changes, novelties = larger(changes, group.change), larger(novelties, group.novelty)
+        if key.trouble or any_lane(larger(changes, novelties) >= 1):
+            troubled |= follow(record, policy, key.rows % BLOCK == 0, key.age > LATE)
+    change = novelty = f32(0)
+    for lane in range(LANES):
+        change, novelty = larger(change, changes[lane]), larger(novelty, novelties[lane])
     key.change_score, key.novelty_score = change, novelty
     key.excused = min(key.excused + 1, 2 * policy.longest_excuse) if excused else key.excused * 7 // 8
     key.age = min(key.age + 1, LATE + 1) if key.trouble else 0
@@ -119,8 +119,10 @@ def advance(
         key = keys[slot]
         if position + 3 < order.size and slots[order[position + 3]] != slots[order[position + 2]]:
             fetch_counters(keys, all_groups, slots[order[position + 3]])
+        next_slot = -1
         if position + 1 < order.size and slots[order[position + 1]] != slot:
-            fetch_state(keys, all_channels, all_groups, history, marks, slots[order[position + 1]])
+            next_slot = slots[order[position + 1]]
+            fetch_channels(keys, all_channels, history, marks, next_slot)
         if modes.size and modes[row] != 0 and modes[row] != key.mode:
             key.wake = MODE
             return position
@@ -153,7 +155,9 @@ def advance(
                     channel.value = np.nan
         key.rows += 1
 
-        if key.fitted_rows and _judge(key, all_groups[slot], channels, policy, after_gap):
+        if key.fitted_rows and _judge(
+            keys, all_groups, slot, next_slot, channels["value"], policy, after_gap
+        ):
             trouble |= CHANGED
         if trouble:
             if key.calm:
@@ -182,15 +186,36 @@ def advance(
 
 
 @entry
-def order_by_slot(slots: Table, capacity: int) -> Table:
-    """A stable sort, so that each key's state is fetched from memory once a batch."""
-    starts = np.zeros(capacity + 1, np.int64)
-    for slot in slots:
-        starts[slot + 1] += 1
-    for slot in range(capacity):
-        starts[slot + 1] += starts[slot]
-    order = np.empty(slots.size, np.int64)
-    for row in range(slots.size):
-        order[starts[slots[row]]] = row
-        starts[slots[row]] += 1
-    return order
+def peek(
+    slot: int,
+    values: Table,
+    policies: Table,
+    rules: Table,
+    keys: Table,
+    channels: Table,
+    groups: Table,
+    profiles: Table,
+) -> tuple[float, float]:
+    """The scores that one event would get. It goes to a copy of the key, whose history is thrown away."""
+    own, first, none = slice(slot, slot + 1), np.zeros(1, np.int64), np.empty(0, np.int64)
+    scores = np.zeros((2, 1), np.float32)
+    advance(
+        plain(0),
+        first,
+        first,
+        values,
+        none,
+        none,
+        np.empty((0, 0), np.bool_),
+        policies,
+        rules,
+        keys[own].copy(),
+        channels[own].copy(),
+        groups[own].copy(),
+        np.empty((1, SETTLING_ROWS, rules.size), np.float32),
+        np.empty((1, SETTLING_ROWS), MARK),
+        profiles[own],
+        np.empty(1, np.uint8),
+        scores,
+    )
+    return scores[0, 0], scores[1, 0]

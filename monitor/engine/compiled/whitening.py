@@ -4,110 +4,73 @@ The forecast is linear in three lags and three moving averages, which between th
 dynamics and a slowly wandering level.
 """
 
-import numpy as np
-
-from monitor.engine.compiled.jit import clip, f32, fitting, step
-from monitor.engine.compiled.layout import LANES, MEMORY, Record, Table
-
-Memory = tuple[f32, f32, f32, f32, f32, f32]
+from monitor.engine.compiled.access import Fields, consecutive, pick
+from monitor.engine.compiled.jit import step
+from monitor.engine.compiled.lanes import Lanes, Mask, clip, where
+from monitor.engine.compiled.layout import LANES, MEMORY, SOURCES, Table
 
 LAGS = 3
-LARGEST = f32(1e6)
-GLITCH = 8.0  # standard deviations
-FAR_OUT = f32(10)
-# The rows of a design matrix, after those of the memory.
-SLOWEST, CLIPPED, UNCLIPPED = MEMORY - 1, MEMORY, MEMORY + 1
+SLOWEST = MEMORY - 1
+LARGEST = 1e6
+FAR_OUT = 10
 
 
 @step
-def forecast(group: Record, lane: int) -> f32:
-    value: f32 = group.intercept[lane] + group.pull[lane] * group.anchor[lane]
-    for k in range(MEMORY):
-        value += group.coefficients[k, lane] * group.memory[k, lane]
-    return value
+def first_channel(groups: Table, number: int) -> int:
+    """The channel that a group's first view is about."""
+    own_groups = groups.size // 2
+    return int((number if number < own_groups else number - own_groups) * LANES)
 
 
 @step
-def remember(memory: Memory, value: f32, fresh: bool, wanders: bool) -> Memory:
-    """The memory after a value. A `fresh` start forgets the lags, and the level too if that wanders."""
-    first, second, _, fast, medium, slow = memory
-    if fresh:
-        first = second = value
-    if fresh & wanders:
-        fast = medium = slow = value
-    return (
-        value,
-        first,
-        second,
-        fast * f32(3 / 4) + value * f32(1 / 4),
-        medium * f32(15 / 16) + value * f32(1 / 16),
-        slow * f32(63 / 64) + value * f32(1 / 64),
-    )
+def view_of(group: Fields, values: Table, first: int, explained: bool) -> Lanes:
+    """The views at one row of the channels' values."""
+    view = consecutive(values, first)
+    if explained:
+        for k in range(SOURCES):
+            weight = group.weights[k]
+            view -= where(weight != 0, weight * pick(values, group.sources[k]), 0)
+    return view
 
 
 @step
-def whiten(group: Record) -> None:
-    """Set `residual` and `present` from `signal`, which becomes standardised."""
-    for lane in range(LANES):
-        raw = group.signal[lane]
-        known = (raw == raw) & (group.watched[lane] > 0)
-        signal = clip((raw - group.centre[lane]) * group.scale[lane], -LARGEST, LARGEST)
-        expected = forecast(group, lane)
-        present = known & (group.gap[lane] <= group.gap_limit[lane])
-        residual = (signal - expected) * group.gain[lane] if present else f32(0)
-        # A wild value is kept out of the forecast: a spike leaves no echo, and a step stays seen.
-        outlier = (residual > group.limits[0, lane]) | (-residual > group.limits[1, lane])
-        outlier &= abs(signal - group.anchor[lane]) > FAR_OUT
-        m = group.memory
-        old = (m[0, lane], m[1, lane], m[2, lane], m[3, lane], m[4, lane], m[5, lane])
-        new = remember(old, expected if outlier else signal, not present, group.wanders[lane] > 0)
-        m[0, lane], m[1, lane], m[2, lane], m[3, lane], m[4, lane], m[5, lane] = new if known else old
-        group.gap[lane] = f32(0) if known else group.gap[lane] + f32(1)
-        group.signal[lane] = signal if known else group.anchor[lane]
-        group.residual[lane] = residual
-        group.present[lane] = f32(present)
+def standardised(group: Fields, view: Lanes) -> Lanes:
+    return clip((view - group.centre) * group.scale, -LARGEST, LARGEST)
 
 
-@fitting
-def lagged(group: Record, lane: int, series: Table, breaks: Table, design: Table, rows: Table) -> int:
-    """Run the view's memory over a series; return how many rows could be forecast.
-
-    Each gets a column of `design` (the memory, the value, and the value without clipping) and its
-    place in `rows`. The memory is left ready for the next event.
-    """
-    centre, scale, gap_limit = group.centre[lane], group.scale[lane], group.gap_limit[lane]
-    wanders, zero = group.wanders[lane] > 0, f32(0)
-    count, gap, memory = np.uint64(0), f32(np.inf), (zero, zero, zero, zero, zero, zero)
-    for t in range(series.size):
-        if breaks[t]:
-            gap = f32(np.inf)
-        if series[t] != series[t]:
-            gap += f32(1)
-            continue
-        signal = clip((series[t] - centre) * scale, -LARGEST, LARGEST)
-        tamed = clip(signal, f32(-GLITCH), f32(GLITCH))
-        if gap <= gap_limit:
-            for k in range(MEMORY):
-                design[k, count] = memory[k]
-            design[CLIPPED, count], design[UNCLIPPED, count], rows[count] = tamed, signal, t
-            count += np.uint64(1)
-        memory, gap = remember(memory, tamed, gap > gap_limit, wanders), zero
-    group.gap[lane] = gap
+@step
+def forecast(group: Fields, past: Fields) -> Lanes:
+    expected = group.intercept
     for k in range(MEMORY):
-        group.memory[k, lane] = memory[k]
-    return int(np.int64(count))
+        expected += group.coefficients[k] * past.memory[k]
+    return expected
 
 
-@fitting
-def residuals_of(group: Record, lane: int, design: Table, count: int) -> Table:
-    residuals = np.empty(count, np.float32)
-    for t in range(count):
-        residuals[t] = design[UNCLIPPED, t] - group.intercept[lane]
-    for k in range(MEMORY):
-        coefficient = group.coefficients[k, lane]
-        for t in range(count):
-            residuals[t] -= coefficient * design[k, t]
-    gain = group.gain[lane]
-    for t in range(count):
-        residuals[t] *= gain
-    return residuals
+@step
+def remember(past: Fields, value: Lanes, known: Mask, fresh: Mask, wanders: Mask) -> None:
+    """Move `memory` and `gap` past a value. A `fresh` start forgets the lags, and a level that wanders."""
+    memory = past.memory
+    for k in range(LAGS - 1, 0, -1):
+        memory[k] = where(known, where(fresh, value, memory[k - 1]), memory[k])
+    memory[0] = where(known, value, memory[0])
+    for k in range(LAGS, MEMORY):
+        rate = 1 / (4 << 2 * (k - LAGS))  # 1/4, 1/16, 1/64
+        average = where(fresh & wanders, value, memory[k]) * (1 - rate) + value * rate
+        memory[k] = where(known, average, memory[k])
+    past.gap = where(known, 0, past.gap + 1)
+
+
+@step
+def whiten(group: Fields, view: Lanes) -> None:
+    """Set `signal`, which is the view standardised, `residual` and `present`."""
+    known = (view == view) & (group.watched > 0)
+    signal = standardised(group, view)
+    expected = forecast(group, group) + group.pull * group.anchor
+    present = known & (group.gap <= group.gap_limit)
+    residual = where(present, (signal - expected) * group.gain, 0)
+    # A wild value is kept out of the forecast: a spike leaves no echo, and a step stays seen.
+    outlier = (residual > group.limits[0]) | (-residual > group.limits[1])
+    outlier &= abs(signal - group.anchor) > FAR_OUT
+    remember(group, where(outlier, expected, signal), known, ~present, group.wanders > 0)
+    group.signal = where(known, signal, group.anchor)
+    group.residual, group.present = residual, present
