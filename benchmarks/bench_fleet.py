@@ -62,7 +62,7 @@ def storm(title, feed, worker, url):
     heading(title)
     row("all the fits", seconds, "s")
     row("longest gap between polls of the consumer group", np.diff(group).max(), "s", at_most=1)
-    row("longest gap between reads of events", np.diff(reads).max(), "s")
+    row("longest gap between reads of events", np.diff(reads).max(), "s", at_most=1)
     row("slowest scrape meanwhile", max(scrapes), "s")
 
 

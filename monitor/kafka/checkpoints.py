@@ -1,8 +1,8 @@
 """Saves shards a few megabytes at a time, in the background, so that detection never waits for long."""
 
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
 from functools import partial
 
 from monitor.kafka.background import in_background
@@ -58,6 +58,18 @@ class Checkpoints:
             self._finish()
         return shard.number in self._shards.held
 
+    def save_keys(self, keys: list[str]) -> None:
+        """Save some keys at once, ahead of their shards. A shard that cannot be written to is dropped."""
+        if self._writing:
+            wait([self._writing])  # It may hold older states of the same keys.
+        for shard in list(self._shards.held.values()):
+            try:
+                for messages in self._slices(self._shards.keys_of(shard).intersection(keys)):
+                    if messages:
+                        shard.log.write(messages)
+            except KafkaFailure as error:
+                self._give_up(shard, error)
+
     def save_and_drop(self, shard: Shard) -> bool:
         saved = self.save(shard)
         self.drop(shard)
@@ -83,32 +95,40 @@ class Checkpoints:
         except StopIteration:
             self._current = self._writing = None
         except KafkaFailure as error:
-            # Perhaps another worker has it now. If not, it is loaded again from what was saved.
-            problems.add("checkpoint", f"Cannot save shard {shard.number}: {error}")
-            self.drop(shard)
+            self._give_up(shard, error)
+
+    def _give_up(self, shard: Shard, error: KafkaFailure) -> None:
+        # Perhaps another worker has it now. If not, it is loaded again from what was saved.
+        problems.add("checkpoint", f"Cannot save shard {shard.number}: {error}")
+        self.drop(shard)
+
+    def _slices(self, keys: Iterable[str], *last: Message) -> Iterator[list[Message]]:
+        """Each slice holds its keys as they are when it is asked for. `last` ends the final one."""
+        remaining = iter(keys)
+        while True:
+            messages: list[Message] = []
+            size = 0
+            for records in self._shards.export(remaining):
+                messages += records
+                if (size := size + _size(records)) >= _SLICE_BYTES:
+                    break
+            else:
+                yield [*messages, *last]
+                return
+            yield messages
 
     def _writes(self, shard: Shard) -> Iterator[Future[None]]:
         began, total = time.time(), 0
         progress = Progress(dict(shard.positions), self._count)
-        keys = iter(self._shards.take_unsaved(shard))
-        deleted: set[str] = set()
-        last = False
-        while not last:
-            messages: list[Message] = []
-            size = 0
-            for key, records in self._shards.export(keys):
-                messages += records
-                size += sum(len(record.value or b"") for record in records)
-                if key not in self._shards:
-                    deleted.add(key)
-                if size >= _SLICE_BYTES:
-                    break
-            else:
-                messages.append(shard.log.progress_message(progress))
-                last = True
-            total += size
+        keys = self._shards.take_unsaved(shard)
+        for messages in self._slices(keys, shard.log.progress_message(progress)):
+            total += _size(messages)
             writing = in_background(partial(shard.log.write, messages))
             yield writing
             writing.result()
         self._latest = self._latest | {shard: (began, total)}
-        self._on_saved(shard, progress.positions, {key for key in deleted if key not in self._shards})
+        self._on_saved(shard, progress.positions, {key for key in keys if key not in self._shards})
+
+
+def _size(messages: list[Message]) -> int:
+    return sum(len(message.value or b"") for message in messages)

@@ -22,6 +22,7 @@ class Cursor:
         self._reader = client.reader(config.group_id)
         self._next: Offsets = {}
         self._paused: set[Partition] = set()
+        self._put_back: Records | None = None
         self._goal = Ends(0.0, {})
         self._complete_at = -_CAUGHT_UP_S
 
@@ -57,7 +58,7 @@ class Cursor:
         """Read exactly these partitions, from these offsets."""
         self._reader.unassign(self._next)
         self._next, self.passed, self._paused = dict(offsets), dict(offsets), set()
-        self._cluster.watched = list(offsets)
+        self._cluster.watched, self._put_back = list(offsets), None
         self._complete_at = -_CAUGHT_UP_S
         if offsets:
             self._reader.assign(offsets)
@@ -70,14 +71,23 @@ class Cursor:
         self._paused = partitions
 
     def poll(self, timeout_s: float) -> Records:
+        if self._put_back:
+            records, self._put_back = self._put_back, None
+            return records
         records = self._reader.poll(timeout_s)
         offsets = records.next_offsets()
         self._next |= offsets
         self.passed = self.passed | offsets
         return records
 
+    def put_back(self, records: Records) -> None:
+        """Have the next poll return these, which ended the last."""
+        self._put_back = records
+
     def note_progress(self) -> None:
         """Under steady load the end is never reached, but where it stood a moment ago is."""
+        if self._put_back:
+            return
         known = self._reader.positions()
         self.passed = {partition: max(at, known.get(partition, 0)) for partition, at in self.passed.items()}
         newest = self._cluster.ends

@@ -91,7 +91,7 @@ class Shards:
                 shard.unsaved.add(key)
         for equipment, keys in unknown.items():
             log.warning("%d saved keys are left aside: the config has no equipment %r.", keys, equipment)
-        own = self._keys_of(shard)
+        own = self.keys_of(shard)
         self._sinks.restore(backlog, [alert for alert in self._fleet.open_alerts() if alert.key in own])
         self.emit(closing)
         log.info("Took shard %d with %d keys.", number, len(own))
@@ -99,7 +99,7 @@ class Shards:
 
     def drop(self, shard: Shard) -> None:
         """Forget a shard without a word to the sinks: its next owner carries its incidents on."""
-        keys = self._keys_of(shard)
+        keys = self.keys_of(shard)
         for key in keys:
             equipment = self._keys.pop(key).equipment
             self._fleet.release([KeyId(equipment, key)])
@@ -109,7 +109,7 @@ class Shards:
         del self.held[shard.number]
         log.info("Gave up shard %d with %d keys.", shard.number, len(keys))
 
-    def _keys_of(self, shard: Shard) -> set[str]:
+    def keys_of(self, shard: Shard) -> set[str]:
         return {key for key, entry in self._keys.items() if entry.shard is shard}
 
     def admitted(self, rows: Rows) -> NDArray[np.bool_]:
@@ -123,6 +123,10 @@ class Shards:
         keep = ~rows.keys.is_in(refused).to_numpy()
         self._rejections.add("too_many_keys", self._fleet.over_limit(refused[0]), int((~keep).sum()))
         return keep
+
+    def fitting_seconds(self, rows: Rows | Batch) -> NDArray[np.float64]:
+        """Roughly how long the fits up to each row would take."""
+        return self._fleet.monitors[rows.equipment].fitting_seconds(rows.keys)
 
     def accept(self, arrival: Arrival, streams: Sequence[str], homes: Sequence[Shard]) -> Batch:
         """Return the events that no key holds yet. `streams` and `homes` are indexed by origin."""
@@ -160,7 +164,7 @@ class Shards:
         keys, shard.unsaved = list(shard.unsaved), set()
         return keys
 
-    def export(self, keys: Iterable[str]) -> Iterable[tuple[str, list[Message]]]:
+    def export(self, keys: Iterable[str]) -> Iterable[list[Message]]:
         """Yield each key's records as of now, with the alerts that it has raised and a sink still owes."""
         owed: dict[str, Backlog] = defaultdict(lambda: defaultdict(list))
         for sink, alerts in self._sinks.flush().items():
@@ -183,7 +187,7 @@ class Shards:
                 self._fleet.release([KeyId(entry.equipment, key)])
                 shard.unsaved.discard(key)
                 del self._keys[key]
-            yield key, shard.log.key_messages(key, None if expired else saved)
+            yield shard.log.key_messages(key, None if expired else saved)
 
 
 def _furthest(first: Positions, second: Positions) -> Positions:

@@ -82,6 +82,10 @@ class KafkaSource:
             time.sleep(_RETRY_S)
             return []
 
+    def save_keys(self, keys: list[str]) -> None:
+        if self.worker:
+            self.worker.checkpoints.save_keys(keys)
+
     def position(self) -> None:
         """Each shard keeps its own."""
 

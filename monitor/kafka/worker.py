@@ -29,11 +29,13 @@ from monitor.kafka.shards import Arrival, Shard, Shards
 from monitor.kafka.statelog import Positions, StateLog
 from monitor.kafka.survey import origins_of
 from monitor.messages.decoder import Decoder
+from monitor.messages.rows import Rows
 from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.source import Batch
 
 _TICK_S = 0.25
 _POLL_S = 0.02
+_FITTING_S = 0.25
 _SURVEY_WAIT_S = 1.0
 _ROUTER_HEARD_S = 5.0
 _ROUTING_SHARD = 0
@@ -211,6 +213,10 @@ class Worker:
         if not records:
             return []
         decoded = self._decoder.decode(records)
+        if (count := self._affordable(records, decoded.rows)) < len(records):
+            self.cursor.put_back(records.take(np.arange(count, len(records))))
+            records = records.take(np.arange(count))
+            decoded = self._decoder.decode(records)
         admitted = [rows.filter(self._shards.admitted(rows)) for rows in decoded.rows]
         for rows in admitted:
             if not self.directory.knows(origins := origins_of(rows, records)):
@@ -232,6 +238,14 @@ class Worker:
             homes[records.partitions.index(partition)].positions[self._streams[partition]] = offset
         return batches
 
+    def _affordable(self, records: Records, decoded: list[Rows]) -> int:
+        """How many records to take now, so that the fits they bring about do not hold up the next poll."""
+        count = len(records)
+        for rows in decoded:
+            beyond = rows.messages[self._shards.fitting_seconds(rows) > _FITTING_S / len(decoded)]
+            count = int(beyond.min(initial=count - 1)) + 1
+        return count
+
     def _survey(self) -> None:
         inputs = self._cluster.inputs()
         if self._surveyed or len(self.directory) or len(inputs) == 1:
@@ -251,12 +265,17 @@ class Worker:
         # Routing can fail, and must do so before any position moves.
         if self._router:
             self._router.step(records.take(np.flatnonzero(~is_parcel)))
-        batches = []
-        for index in np.flatnonzero(is_parcel).tolist():
+        batches, fitting_s, parcels = [], 0.0, np.flatnonzero(is_parcel)
+        for index in parcels.tolist():
+            if fitting_s > _FITTING_S:
+                self.cursor.put_back(records.take(parcels[parcels >= index]))
+                break
             partition = records.partitions[records.origins[index]]
             shard = self._shards.held[partition.number]
             try:
-                batches += self._receive(shard, records.values[index] or b"")
+                received = self._receive(shard, records.values[index] or b"")
+                fitting_s += sum(self._shards.fitting_seconds(batch).max(initial=0) for batch in received)
+                batches += received
             except Damaged as error:
                 problems.add("damaged", f"Skipping a record of {partition}: {error}.")
             shard.positions[self._streams[partition]] = int(records.offsets[index]) + 1

@@ -90,5 +90,5 @@ def kafka_loop(
     shards = Shards(config, fleet, sinks, rejections)
     source = KafkaSource(config, kafka, shards, rejections)
     loop = build_loop(config, source, fleet, sinks, None)
-    shards.emit, source.obey = loop.emit, loop.steward.obey
+    shards.emit, source.obey, loop.save_keys = loop.emit, loop.steward.obey, source.save_keys
     return loop, source

@@ -47,6 +47,8 @@ class Loop(Generic[Position]):
         self.witnesses: list[Callable[[Sequence[Alert]], None]] = []
         """They hear every alert, muted or not."""
         self.steward = Steward(fleet, self.emit, self._announce)
+        self.save_keys: Callable[[list[str]], None] = lambda _: self.checkpoint()
+        """Saves at least these keys, at once."""
         self._stopping = False
         self._checkpointed = self._watched = time.monotonic()
 
@@ -88,7 +90,7 @@ class Loop(Generic[Position]):
         now = time.monotonic()
         if self._watchdog and now - self._watched >= _WATCH_EVERY_S:
             # One interval at most: time spent frozen or busy is not time spent listening.
-            self.emit(self._watchdog.check(_WATCH_EVERY_S if self.source.caught_up else 0.0))
+            self._emit_timed(self._watchdog.check(_WATCH_EVERY_S if self.source.caught_up else 0.0))
             self._watched = now
         if now - self._checkpointed >= self._checkpoint_every_s:
             self.checkpoint()
@@ -106,6 +108,14 @@ class Loop(Generic[Position]):
             self._announce(self.steward.audible(alerts))
             for witness in self.witnesses:
                 witness(alerts)
+
+    def _emit_timed(self, alerts: Sequence[Alert]) -> None:
+        """No replay brings back an incident that the clock opened, so it is saved before it is sent."""
+        if firing := [alert for alert in alerts if alert.status == "firing"]:
+            with self.sinks.owing([alert for alert in firing if not self.fleet.is_muted(alert.key)]):
+                self.save_keys([alert.key for alert in firing])
+        # A save that fails gives its keys up.
+        self.emit([alert for alert in alerts if alert.status != "firing" or self.fleet.find(alert.key)])
 
     def _announce(self, alerts: Sequence[Alert]) -> None:
         self.sinks.send(alerts)

@@ -1,7 +1,8 @@
 """What every sink promises, and the group of sinks that a run writes to."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from monitor.engine.alerts import Alert
 
@@ -46,6 +47,7 @@ class Sinks:
 
     def __init__(self, members: Sequence[Sink]) -> None:
         self.members = list(members)
+        self._promised: Sequence[Alert] = ()
 
     def send(self, alerts: Sequence[Alert]) -> None:
         if alerts:
@@ -54,7 +56,16 @@ class Sinks:
 
     def flush(self) -> Backlog:
         """Call before saving state, and save the result with it."""
-        return {sink.name: owed for sink in self.members if (owed := sink.flush())}
+        return {sink.name: owed for sink in self.members if (owed := [*sink.flush(), *self._promised])}
+
+    @contextmanager
+    def owing(self, alerts: Sequence[Alert]) -> Iterator[None]:
+        """Have `flush` count alerts that are about to be sent."""
+        self._promised = alerts
+        try:
+            yield
+        finally:
+            self._promised = ()
 
     def restore(self, backlog: Mapping[str, Sequence[Alert]], firing: Sequence[Alert]) -> None:
         """Resume from a saved backlog, and the incidents that were open when it was saved."""

@@ -154,6 +154,12 @@ class Inline:
         self.loop.sinks.close()
         assert self.source.close()
 
+    def crash(self):
+        """Leave the group without saving."""
+        self.stopped = True
+        self.loop.sinks.close()
+        self.source.worker._connections.close()
+
     def end(self):
         if not self.stopped:
             self.loop.sinks.close()

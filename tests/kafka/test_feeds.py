@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+import numpy as np
+import pytest
 from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
 
 from monitor.kafka.clients.base import Message
@@ -24,6 +26,25 @@ def test_a_feed_partitioned_by_machine_is_read_directly_whatever_its_partitioner
     site.produce(sent := events(0, 600), key=lambda _: None, partition=lambda e: int(e["machine"][1]) % 3)
     worker = site.worker().judge(len(sent))
     assert not worker.source.worker.directory.scattered
+    assert distinct(site.alerts()) == site.replayed(sent)
+
+
+@pytest.mark.parametrize("scattered", [False, True])
+def test_keys_that_fall_due_together_are_fitted_over_several_polls(site, monkeypatch, scattered):
+    monkeypatch.setattr("monitor.kafka.worker._FITTING_S", 0.0005)
+    site.create(6)
+    sent = events(0, 400)
+    placement = {"partition": lambda event: event["ts"] % 6 if scattered else int(event["machine"][1])}
+    produce_scattered(site, sent[:1194], **placement)
+    worker = site.worker().judge(1194)
+    produce_scattered(site, sent[1194:], **placement)
+    fitted, [monitor] = [0], worker.loop.fleet.monitors.values()
+    worker.until(lambda: fitted.append((monitor.status().events_to_learn == 0).sum()) or fitted[-1] == 6)
+    # Repartitioned events come in parcels for one shard, which are taken whole.
+    shards = worker.source.shards
+    assert max(np.diff(fitted)) <= max(len(shards.keys_of(shard)) for shard in shards.held.values()) < 6
+    worker.judge(len(sent))
+    assert worker.source.worker.directory.scattered == scattered
     assert distinct(site.alerts()) == site.replayed(sent)
 
 

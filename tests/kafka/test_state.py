@@ -106,7 +106,7 @@ def test_alerts_owed_to_a_dead_webhook_outlive_the_worker(site):
     assert len(delivered) == len(distinct(delivered))
 
 
-def test_only_the_key_that_stops_is_silent_and_the_next_worker_resolves_it(site):
+def test_only_the_key_that_stops_is_silent_and_it_resolves_after_a_crash(site):
     site.create(1)
     quick = [
         event | {"ts": 1_767_225_600 + index // 2 / 100} for index, event in enumerate(events(0, 240, 2))
@@ -115,12 +115,14 @@ def test_only_the_key_that_stops_is_silent_and_the_next_worker_resolves_it(site)
     worker = site.worker(keys={"silent_after": "3s"}).judge(480)
     worker.until(lambda: site.produce(quick[-2:-1]) or worker.loop.fleet.silences)
     assert [(a["key"], a["status"]) for a in site.alerts() if a["kind"] == "silent"] == [("m1", "firing")]
-    worker.stop()
+    worker.crash()
 
     site.produce(quick[-1:])
     worker = site.worker(keys={"silent_after": "1s"})
     worker.until(lambda: worker.source.ready and not worker.loop.fleet.silences)
-    assert [(a["key"], a["status"]) for a in site.alerts() if a["kind"] == "silent"][1] == ("m1", "resolved")
+    firing, repeat, resolved = [alert for alert in site.alerts() if alert["kind"] == "silent"][:3]
+    assert repeat == firing
+    assert (resolved["id"], resolved["status"]) == (firing["id"], "resolved")
 
 
 def test_a_state_topic_that_is_not_compacted_is_refused(site):

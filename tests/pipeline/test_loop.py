@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import pytest
 
 from monitor.errors import UserError
 from monitor.pipeline.loop import Loop
 from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.source import DEFAULT
+from monitor.pipeline.watchdog import Watchdog
 from monitor.sinks.base import Sinks
 from tests.pipeline.parts import ListSink, ListSource, events, make_fleet, unsaved
 
@@ -32,6 +35,21 @@ def test_commits_alerts_then_changed_keys_then_offsets():
         *("flush", ("save", ["a"], b"1"), ("commit", b"1")),
         *("flush", ("save", ["b"], b"2"), ("commit", b"2")),
     ]
+
+
+def test_a_silent_incident_is_saved_as_owed_before_it_is_sent(monkeypatch):
+    monkeypatch.setattr("monitor.pipeline.loop._WATCH_EVERY_S", 100)
+    fleet, sink, saves = make_fleet(), ListSink(), []
+    store = SimpleNamespace(save=lambda _, __, backlog: saves.append((backlog, list(sink.alerts))))
+    source = ListSource([events("a", 300)])
+    loop = Loop(source, fleet, Sinks([sink]), store=store, watchdog=Watchdog(fleet, 1, None))
+    for _ in range(2):
+        loop._watched -= 100
+        loop.step()
+    [silent] = sink.alerts
+    assert silent.kind == "silent"
+    loop.checkpoint()
+    assert saves == [({"list": [silent]}, []), ({}, [silent])]
 
 
 def test_a_failed_save_commits_no_offsets_and_forgets_no_key():
