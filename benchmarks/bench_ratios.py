@@ -154,12 +154,32 @@ def lspc_speed():
     row("our accuracy", model.score(X_test, y_test))
 
 
-def false_changes():
-    heading("change_points on 60 steady series: the share with any change, at significance 0.01")
-    for label, memory in (("white noise", 0), ("AR(0.9)", 0.9), ("random walk", 1)):
-        for n in (400, 2000):
-            series = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(60, n)))
-            row(f"{label}, {n:,} rows", 100 * np.mean([change_points(x).size > 0 for x in series]), "%")
+def steady(memory, count, n):
+    """Return AR(1) series, past their start-up, with unit innovations."""
+    return lfilter([1], [1, -memory], np.random.default_rng(n).normal(size=(count, 200 + n)))[:, 200:]
+
+
+def changes():
+    heading("change_points at significance 0.01: the share of steady series with any change")
+    for n, count in ((400, 200), (2000, 100)):
+        noise, walks = steady(0, count, n), steady(1, count, n)
+        for label, series in (
+            ("white noise", noise),
+            ("AR(0.9)", steady(0.9, count, n)),
+            ("random walk", walks),
+            ("random walk under noise", 0.3 * walks + noise[::-1]),
+        ):
+            found = [change_points(x).size > 0 for x in series]
+            row(f"{label}, {count} series of {n:,} rows", 100 * np.mean(found), "%")
+    heading("The share of 100 series of 400 rows in which a change at row 200 is found, within 25 rows")
+    after = np.arange(400) >= 200
+    for label, series in (
+        ("white noise, a step of 1 sd", steady(0, 100, 400) + after),
+        ("white noise, 3 times the spread", steady(0, 100, 400) * (1 + 2 * after)),
+        ("AR(0.6), a step of 2 sd", steady(0.6, 100, 400) + 2.5 * after),
+        ("AR(0.9), a step of 3 sd", steady(0.9, 100, 400) + 6.9 * after),
+    ):
+        row(label, 100 * np.mean([np.any(abs(change_points(x) - 200) <= 25) for x in series]), "%")
 
 
 def fit_large(model, n):
@@ -183,7 +203,7 @@ def scaling():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     # Scaling goes first: a child process inherits its parent's peak memory figure.
-    parts = [scaling, accuracy, ulsif_speed, kmm_speed, kliep_speed, lspc_speed, false_changes]
+    parts = [scaling, accuracy, ulsif_speed, kmm_speed, kliep_speed, lspc_speed, changes]
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

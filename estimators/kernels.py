@@ -1,10 +1,14 @@
 """The Gaussian kernel K(x, c) = exp(−‖x − c‖² / 2σ²), its widths and its centres. Imports NumPy only."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from estimators.validation import Floats
+
+Item = TypeVar("Item", bound=np.generic)
 
 # Rows per block when a long sample meets a basis: 100 features of a block stay in the CPU's cache.
 BLOCK_ROWS = 1024
@@ -43,9 +47,13 @@ def kernel_mean(X: Floats, points: Floats, bandwidth: float, weights: Floats | N
     """
     if weights is None:
         weights = np.full(len(points), 1 / len(points))
-    rows = max(128, CACHED_VALUES // len(X))
-    blocks = zip(row_blocks(points, rows), row_blocks(weights, rows), strict=True)
-    return np.asarray(sum(part @ gaussian_kernel(block, X, bandwidth) for block, part in blocks))
+    total, rows = np.zeros(len(X)), 4 + CACHED_VALUES // len(X)
+    for some, their_weights in zip(row_blocks(points, 8192), row_blocks(weights, 8192), strict=True):
+        left, right = _distance_factors(some, X)
+        right = np.ascontiguousarray(right.T) * (-0.5 / bandwidth**2)
+        for block, part in zip(row_blocks(left, rows), row_blocks(their_weights, rows), strict=True):
+            total += part @ _exp_in_place(block @ right)
+    return total
 
 
 def median_distance(*samples: Floats) -> float:
@@ -64,7 +72,7 @@ def sample_rows(X: Floats, limit: int, rng: np.random.Generator) -> Floats:
     return X[rng.choice(len(X), min(limit, len(X)), replace=False)]
 
 
-def row_blocks(X: Floats, rows: int = BLOCK_ROWS) -> Iterator[Floats]:
+def row_blocks(X: NDArray[Item], rows: int = BLOCK_ROWS) -> Iterator[NDArray[Item]]:
     """Yield consecutive views of X, so that features never exist for all of a long sample at once."""
     for start in range(0, len(X), rows):
         yield X[start : start + rows]
@@ -83,4 +91,4 @@ def _distance_factors(X: Floats, Y: Floats) -> tuple[Floats, Floats]:
 
 
 def _exp_in_place(exponents: Floats) -> Floats:
-    return np.exp(np.clip(exponents, MIN_EXPONENT, 0, out=exponents), out=exponents)
+    return np.exp(exponents.clip(MIN_EXPONENT, 0, out=exponents), out=exponents)

@@ -148,5 +148,10 @@ def _softmax_hessian(features: Floats, probabilities: Floats, contrasts: Floats)
     hessian = np.empty((width, free, width, free))
     for j, k in combinations_with_replacement(range(free), 2):
         curvature = (contrasts[:, j] * contrasts[:, k]) @ probabilities - expected[j] * expected[k]
-        hessian[:, j, :, k] = hessian[:, k, :, j] = (features.T * curvature) @ features
+        if j == k:
+            # A matrix times its own transpose is half the work.
+            scaled = features * np.sqrt(curvature.clip(0))[:, None]
+            hessian[:, j, :, j] = scaled.T @ scaled
+        else:
+            hessian[:, j, :, k] = hessian[:, k, :, j] = (features.T * curvature) @ features
     return hessian.reshape(width * free, -1)

@@ -1,9 +1,8 @@
-"""Input checks and standardisation shared by every estimator. Imports NumPy only."""
+"""Input checks shared by every estimator. Imports NumPy only."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -86,11 +85,16 @@ def as_paired_samples(
     return a, b
 
 
+def is_auto(setting: object) -> bool:
+    """Tell whether a setting is ``"auto"``, where == would compare an array's elements."""
+    return isinstance(setting, str) and setting == "auto"
+
+
 def as_grid(setting: Grid, auto: ArrayLike, name: str) -> Floats:
     """Return the positive values to search: the number or list given, or `auto` for ``"auto"``."""
     problem = f'{name} must be a positive number, a list of them or "auto", got {setting!r}.'
     try:
-        grid = np.array(auto if isinstance(setting, str) and setting == "auto" else setting, float, ndmin=1)
+        grid = np.array(auto if is_auto(setting) else setting, float, ndmin=1)
     except (TypeError, ValueError) as error:
         raise ValueError(problem) from error
     if grid.ndim != 1 or grid.size == 0 or not np.all((grid > 0) & np.isfinite(grid)):
@@ -120,44 +124,3 @@ def check_row_limit(rows: int, limit: int, method: str, advice: str) -> None:
     """Refuse, before allocating anything, a job whose memory is quadratic in `rows`."""
     if rows > limit:
         raise ValueError(f"{method} takes at most {limit:,} rows, got {rows:,}. {advice}")
-
-
-@dataclass(frozen=True)
-class Standardizer:
-    """Maps each column to mean 0 and variance 1; a constant column is only shifted."""
-
-    offset: Floats
-    scale: Floats
-
-    @classmethod
-    def fit(cls, *samples: Floats, enabled: bool = True) -> Self:
-        """Use the moments of an equal mixture of the samples. Disabled, it is the identity."""
-        origin = samples[0][0]
-        if not enabled:
-            return cls(np.zeros_like(origin), np.ones_like(origin))
-        # Relative to one row, a constant column is exactly zero, whatever its value.
-        means, variances = np.array([(x.mean(0), x.var(0)) for x in (x - origin for x in samples)]).swapaxes(
-            0, 1
-        )
-        scale = np.sqrt(variances.mean(0) + means.var(0))
-        return cls(origin + means.mean(0), np.where(scale > 0, scale, 1.0))
-
-    def __call__(self, samples: Floats) -> Floats:
-        scaled = samples - self.offset
-        scaled /= self.scale
-        return scaled
-
-    def invert(self, scaled: Floats) -> Floats:
-        return scaled * self.scale + self.offset
-
-
-def whitening(centred: Floats) -> Floats:
-    """Return W, (n_features, rank), such that centred @ W has identity covariance.
-
-    Constant, duplicated and otherwise dependent columns lower the rank. Standardise first.
-    """
-    variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
-    kept = variances > 1e-10 * variances[-1]
-    if not kept.any():
-        raise ValueError("Every column is constant, so there is no direction to find.")
-    return np.asarray(directions[:, kept] / np.sqrt(variances[kept]))

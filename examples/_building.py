@@ -104,13 +104,11 @@ def knn_particle_filter(train: Drive, test: Drive, k: int = 30, width: float = 2
 
 
 def kernel_bayes_filter(train: Drive, test: Drive) -> Floats:
-    model = KernelBayesFilter().fit(train.states, train.images, train.odometry)
-    return np.array([belief.mean() for belief in model.filter(test.images, test.odometry)])
+    return KernelBayesFilter().fit(*train).predict(test.images, test.odometry)
 
 
 def kernel_monte_carlo_filter(train: Drive, test: Drive) -> Floats:
-    model = KernelMonteCarloFilter(move).fit(train.states, train.images)
-    return np.array([belief.mean() for belief in model.filter(test.images, test.odometry)])
+    return KernelMonteCarloFilter(move).fit(train.states, train.images).predict(test.images, test.odometry)
 
 
 METHODS = {

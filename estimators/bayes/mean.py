@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from estimators.kernels import gaussian_kernel, kernel_mean
-from estimators.validation import Floats, as_paired_samples, as_samples, check_count
+from estimators.validation import Floats, as_paired_samples, as_samples, check_count, is_auto
 
 Function = Callable[[Floats], ArrayLike]
 Width = float | Literal["auto"]
@@ -20,7 +20,7 @@ MEAN_SHIFT_STEPS = 50
 
 def as_width(bandwidth: Width) -> float | None:
     """Check a width where there is nothing to search by. None stands for ``"auto"``."""
-    if isinstance(bandwidth, str) and bandwidth == "auto":
+    if is_auto(bandwidth):
         return None
     if not isinstance(bandwidth, Real) or not 0 < float(bandwidth) < np.inf:
         raise ValueError(f'bandwidth must be one positive number or "auto", got {bandwidth!r}.')

@@ -11,15 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from estimators.bayes.mean import Width, as_width
 from estimators.kernels import gaussian_kernel, median_distance, row_blocks
 from estimators.lowrank import MAX_RANK, pivoted_cholesky
-from estimators.validation import (
-    Floats,
-    Indices,
-    Seed,
-    Standardizer,
-    as_paired_samples,
-    as_two_samples,
-    check_count,
-)
+from estimators.scaling import Standardizer
+from estimators.validation import Floats, Indices, Seed, as_paired_samples, as_two_samples, check_count
 
 BlockSize = int | Literal["auto"]
 
@@ -27,7 +20,7 @@ BlockSize = int | Literal["auto"]
 EXACT_ROWS = 4000
 HSIC_RANK = 100
 PERMUTATIONS_PER_BATCH = 100
-SHUFFLED_ROWS_PER_BATCH = 1_000_000
+SHUFFLED_ROWS_PER_BATCH = 3_000_000
 MIN_BLOCKS = 4
 
 
@@ -123,8 +116,8 @@ def hsic_test(
             return np.asarray(_permuted_products(left, right, orders.astype(np.uint32)) / n**2)
         # Side by side, all the orders' rows make one wide product, which is far quicker than many thin ones.
         blocks = zip(row_blocks(left, 256), row_blocks(orders.T, 256), strict=True)
-        sums = sum(rows.T @ right.take(taken, axis=0).reshape(len(rows), -1) for rows, taken in blocks)
-        return np.asarray(np.square(sums).sum(axis=0).reshape(len(orders), -1).sum(axis=1) / n**2)
+        products = (rows.T @ right.take(taken, axis=0).reshape(len(rows), -1) for rows, taken in blocks)
+        return np.asarray(np.square(sum(products)).sum(axis=0).reshape(len(orders), -1).sum(axis=1) / n**2)
 
     return _permutation_test(statistics, n, n_permutations, _block_length(block_size, x, y), random_state)
 

@@ -15,15 +15,8 @@ from estimators.bayes.planning import FiniteModel
 from estimators.bayes.regression import MIN_EXAMPLES
 from estimators.bayes.rule import KernelBayesRule, as_distribution
 from estimators.kernels import row_blocks, squared_distances
-from estimators.validation import (
-    Floats,
-    Seed,
-    Standardizer,
-    as_paired_samples,
-    as_two_samples,
-    check_count,
-    check_fraction,
-)
+from estimators.scaling import Standardizer
+from estimators.validation import Floats, Seed, as_paired_samples, as_two_samples, check_count, check_fraction
 
 
 class _Cells:

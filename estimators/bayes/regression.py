@@ -8,15 +8,8 @@ from numpy.typing import ArrayLike
 from estimators.bayes.mean import KernelMean
 from estimators.kernels import median_distance, row_blocks, sample_rows
 from estimators.lowrank import pivoted_cholesky
-from estimators.validation import (
-    Floats,
-    Grid,
-    Standardizer,
-    as_grid,
-    as_samples,
-    check_same_columns,
-    column_names,
-)
+from estimators.scaling import Standardizer
+from estimators.validation import Floats, Grid, as_grid, as_samples, check_same_columns, column_names
 
 MIN_EXAMPLES = 5
 TUNING_ROWS = 2000

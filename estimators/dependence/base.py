@@ -10,7 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from estimators.dependence.smi import encode
-from estimators.validation import Floats, Seed, Standardizer, check_count, whitening
+from estimators.scaling import Standardizer, whitening
+from estimators.validation import Floats, Seed, check_count
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -10,7 +10,8 @@ from sklearn.linear_model import RidgeCV
 from estimators.dependence.smi import SMI, encode
 from estimators.kernels import gaussian_kernel
 from estimators.projections import projection_gradient
-from estimators.validation import Floats, Seed, Standardizer, as_paired_samples, check_count
+from estimators.scaling import Standardizer
+from estimators.validation import Floats, Seed, as_paired_samples, check_count
 
 MAX_ROWS = 2000
 N_CENTERS = 30

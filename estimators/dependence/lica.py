@@ -1,7 +1,7 @@
 """Independent component analysis by squared-loss mutual information."""
 
 from dataclasses import KW_ONLY, dataclass
-from itertools import combinations, permutations
+from itertools import combinations
 from typing import Self
 
 import numpy as np
@@ -60,10 +60,10 @@ class LICA(LinearProjection, BaseEstimator):
         def independence(W: Floats) -> tuple[float, Floats]:
             total, gradient = 0.0, np.zeros_like(W)
             bases = [smi.basis(rows @ W[:, [k]]) for k in range(size)]
-            for own, other in permutations(range(size), 2):
-                value, pull = smi.pull(bases[own], bases[other])
+            for k in range(size):
+                value, pull = smi.pull(bases[k], *bases[:k], *bases[k + 1 :])
                 total -= value / 2
-                gradient[:, [own]] -= projection_gradient(W[:, [own]], rows, centers, pull, smi.width)
+                gradient[:, [k]] = -projection_gradient(W[:, [k]], rows, centers, pull, smi.width)
             return total, gradient
 
         W = _sweep_pairs(rows, smi)

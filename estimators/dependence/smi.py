@@ -83,13 +83,17 @@ class SMI:
         theta = _solve(x.spectrum, y.spectrum, C, self.ridge)
         return float(_explained(x.covariance, y.covariance, C, theta))
 
-    def pull(self, x: Basis, y: Basis) -> tuple[float, Floats]:
-        """Return the penalised estimate, and its derivative by the log kernel values of x."""
-        C = x.covariance_with(y)
-        theta = _solve(x.spectrum, y.spectrum, C, self.ridge)
-        own = theta @ y.covariance @ theta.T
-        slopes = y.values @ theta.T - x.values @ own - (theta @ y.mean - own @ x.mean)
-        return float(np.vdot(theta, C) / 2), x.values * slopes / len(slopes)
+    def pull(self, x: Basis, *others: Basis) -> tuple[float, Floats]:
+        """Return the penalised estimate summed over `others`, and its derivative by x's log kernel values."""
+        value, own, slopes = 0.0, np.zeros_like(x.covariance), np.zeros_like(x.values)
+        for y in others:
+            C = x.covariance_with(y)
+            theta = _solve(x.spectrum, y.spectrum, C, self.ridge)
+            value += float(np.vdot(theta, C)) / 2
+            own += theta @ y.covariance @ theta.T
+            slopes += y.values @ theta.T
+        slopes -= x.values @ own
+        return value, x.values * (slopes - slopes.mean(axis=0)) / len(slopes)
 
     def _held_out(self, x: Floats, y: Floats, width: float, ridges: Floats) -> Floats:
         """Return each ridge's held-out information. A fold's training sums are the total less its own."""

@@ -60,8 +60,7 @@ def change_points(
 
     Parameters:
         n_changes: Take this many of the highest peaks. By default, take those above what a steady series
-            with the same autocorrelation reaches, found by simulating one, and any abrupt one that is
-            three times all the rest.
+            with the same autocorrelation reaches, found by simulating one.
         significance: About how often a steady series of this length may show any change.
         progress: Called with the share of the series scored so far.
 

@@ -13,17 +13,9 @@ from estimators.kernels import gaussian, median_distance, row_blocks, sample_row
 from estimators.ratios.base import TUNING_ROWS, KernelRatio
 from estimators.ratios.kliep import KLIEP
 from estimators.ratios.ulsif import ULSIF
+from estimators.scaling import Standardizer
 from estimators.selection import folds, kept_centers, search
-from estimators.validation import (
-    Floats,
-    Grid,
-    Seed,
-    Standardizer,
-    as_grid,
-    check_choice,
-    check_count,
-    check_fraction,
-)
+from estimators.validation import Floats, Grid, Seed, as_grid, check_choice, check_count, check_fraction
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

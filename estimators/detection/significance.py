@@ -5,11 +5,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg, signal, special
 
 from estimators.detection.windows import WindowScorer
-from estimators.validation import Floats, Indices, Standardizer
+from estimators.scaling import Standardizer
+from estimators.validation import Floats, Indices
 
 NULL_POSITIONS = 600
 NULL_ORDER = 8
-BREAK_ORDER = 4
+# The chi-square law with this many degrees of freedom covers `_breaks` on a random walk, its worst case.
+BREAK_FREEDOM = 6
 
 
 def count_changes(
@@ -22,58 +24,55 @@ def count_changes(
 ) -> int:
     """Return how many of the peaks, highest first, are changes. A steady row may pass by `chance`."""
 
-    def standing(count: int, cuts: Indices) -> int:
+    def standing(count: int, cuts: Indices, chance: float) -> int:
         return int(np.sum(heights[:count] > _threshold(scorer, np.split(rows, np.sort(cuts)), chance, rng)))
 
     # A pure tone is far steadier than any autoregression, so peaks that tower over all the rest count too.
     towering = np.flatnonzero(heights[:-3] > np.maximum(2.5, 3 * heights[1:-2]))
     least, count = int(towering[-1]) + 1 if towering.size else 0, len(points)
     # Changes look like autocorrelation, so that is measured between the peaks still standing.
-    while count > least and (kept := standing(count, points[:count])) < count:
+    while count > least and (kept := standing(count, points[:count], chance)) < count:
         count = max(kept, least)
     # But cutting a steady series at its largest swings hides how far it swings, and lowers the threshold.
-    # So the last word goes to a twin that is cut only where the series breaks.
-    edges = np.r_[0, np.sort(points[:count]), len(rows)]
-    breaks = [
-        point
-        for start, point, end in zip(edges, edges[1:], edges[2:], strict=False)
-        if _breaks(rows[start:end], point - start, scorer.window // 2, chance)
-    ]
-    if len(breaks) == count:
+    # So unless it surely breaks at one of them, the series is judged uncut.
+    # These two ways to pass share the chance, and the threshold gets less, being only an estimate.
+    edges, slack = np.r_[0, np.sort(points[:count]), len(rows)], scorer.window // 2
+    around = zip(edges, edges[1:], edges[2:], strict=False)
+    if count == 0 or any(_breaks(rows[a:b], point - a, slack, chance / 2) for a, point, b in around):
         return count
-    return max(standing(count, np.array(breaks, dtype=np.intp)), least if breaks else 0)
+    return standing(count, points[:0], chance / 4)
 
 
 def _breaks(rows: Floats, point: int, slack: int, chance: float) -> bool:
     """Tell whether some channel's level, spread or dynamics changes within `slack` rows of `point`.
 
-    This is the likelihood ratio of an autoregression on each side to one for both (Quandt, 1960). The row
-    at the cut is left free, as it holds the jump of a step.
+    This is the likelihood ratio of an autoregression on each side to one for both (Quandt, 1960), with
+    their orders chosen by AIC. The row at the cut is left out, as it holds the jump of a step.
     """
-    size = BREAK_ORDER + 2
-    length = len(rows) - BREAK_ORDER
-    first, last = (
-        max(point - BREAK_ORDER - slack, 2 * size),
-        min(point - BREAK_ORDER + slack, length - 2 * size),
-    )
+    order = min(NULL_ORDER, max(1, min(point, len(rows) - point) // 5))
+    length, fewest = len(rows) - order, 2 * (order + 2)
+    first, last = max(point - order - slack, fewest), min(point - order + slack, length - fewest)
     if last - first < 2:
         return False
-    cuts = np.arange(first + 1, last)
-    limit = special.chdtri(size + 1, chance / rows.shape[1])
-
-    def log_variance(moments: Floats, count: Indices | int) -> Floats:
-        residual = np.linalg.cholesky(moments + 1e-9 * length * np.eye(size))[..., -1, -1]
-        return np.asarray(np.log(residual**2 / (count - size + 1)))
-
+    cuts = np.arange(first + 1, last)[:, None]
     for x in Standardizer.fit(rows)(rows).T[np.ptp(rows, axis=0) > 0]:
-        z = np.column_stack([np.ones(length), sliding_window_view(x, BREAK_ORDER + 1)])
+        lagged = sliding_window_view(x, order + 1)
+        z = np.column_stack([np.ones(length), lagged[:, -2::-1], lagged[:, -1]])
         whole = z.T @ z
         left = z[:first].T @ z[:first] + np.cumsum(z[first:last, :, None] * z[first:last, None], axis=0)
-        apart = cuts * log_variance(left[:-1], cuts)
-        apart += (length - cuts) * log_variance(whole - left[1:], length - cuts - 1)
-        if length * log_variance(whole, length) - apart.min() > limit:
+        apart = _aic(left[:-1], cuts) + _aic(whole - left[1:], length - cuts)
+        if _aic(whole, length).min() - apart.min() > special.chdtri(BREAK_FREEDOM, chance / rows.shape[1]):
             return True
     return False
+
+
+def _aic(sums: Floats, count: Indices | int) -> Floats:
+    """Return an autoregression's AIC at each order from 0, given the summed products of (1, lags, value)."""
+    size = sums.shape[-1]
+    # The factor's last row holds what each further lag explains, and then what none does.
+    parts = np.linalg.cholesky(sums + 1e-9 * sums[..., :1, :1] * np.eye(size))[..., -1, :0:-1] ** 2
+    orders = np.arange(size - 1)
+    return np.asarray(count * np.log(parts.cumsum(axis=-1)[..., ::-1] / (count - orders - 1)) + 2 * orders)
 
 
 def _threshold(

@@ -12,9 +12,10 @@ from estimators.kernels import CACHED_VALUES, gaussian_kernel
 from estimators.loocv import loocv_scores
 from estimators.ratios.base import pearson_divergence
 from estimators.ratios.kliep import kliep_cv
+from estimators.scaling import Standardizer
 from estimators.selection import search
 from estimators.solvers import mixture_weights
-from estimators.validation import Floats, Grid, Indices, Standardizer, as_grid, as_samples, check_count
+from estimators.validation import Floats, Grid, Indices, as_grid, as_samples, check_count
 
 Progress = Callable[[float], None]
 N_CENTERS = 25

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from estimators.validation import Floats, Indices, Seed, Standardizer, as_samples, check_count, whitening
+from estimators.scaling import orthonormal_design
+from estimators.validation import Floats, Indices, Seed, as_samples, check_count
 
 # How strongly to prefer high-leverage rows. 0 is passive, and 1/2 is optimal for many queries.
 EXPONENTS = np.concatenate([np.linspace(0, 1, 11), np.linspace(0.4, 0.6, 21)])
@@ -28,9 +29,8 @@ def select_queries(pool: ArrayLike, n_queries: int, *, random_state: Seed = 0) -
     Reference: Sugiyama and Nakajima, 2009.
     """
     rows = as_samples(pool, "pool", min_rows=2)
-    scaled = Standardizer.fit(rows)(rows)
     # Orthonormal over the pool, so that the variance of the predictions is that of the coefficients.
-    design = np.column_stack([np.ones(len(rows)), scaled @ whitening(scaled)])
+    design = orthonormal_design(rows)
     check_count(n_queries, "n_queries", design.shape[1])
     if n_queries > len(rows):
         raise ValueError(f"n_queries is {n_queries}, but the pool has only {len(rows)} rows.")

@@ -18,9 +18,10 @@ from estimators.kernels import (
     sample_rows,
     squared_distances,
 )
+from estimators.scaling import Standardizer
 from estimators.selection import folds, kept_centers
 from estimators.solvers import ridge_solutions
-from estimators.validation import Floats, Grid, Seed, Standardizer, as_grid, as_paired_samples, check_count
+from estimators.validation import Floats, Grid, Seed, as_grid, as_paired_samples, check_count
 
 TUNING_ROWS = 2000
 

@@ -10,9 +10,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from estimators.kernels import gaussian_kernel, median_distance, row_blocks
+from estimators.scaling import Standardizer
 from estimators.selection import folds, search
 from estimators.solvers import ridge_solutions
-from estimators.validation import Floats, Grid, Indices, Seed, Standardizer, as_grid, check_count
+from estimators.validation import Floats, Grid, Indices, Seed, as_grid, check_count
 
 TUNING_ROWS = 3000
 

@@ -17,13 +17,13 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from estimators.ratios.auto import DensityRatio
 from estimators.ratios.base import RatioEstimator, effective_sample_size
-from estimators.validation import Floats, Seed, Standardizer, as_paired_samples, check_choice, whitening
+from estimators.scaling import orthonormal_design
+from estimators.validation import Floats, Seed, as_paired_samples, check_choice, is_auto
 
 
 def fit_weighted(estimator: Any, X: Any, y: Any, weights: Floats, rng: np.random.Generator) -> Any:
     """Fit a clone of `estimator` with row weights, or on rows resampled by weight if it takes none."""
-    last, argument = estimator, "sample_weight"
-    prefix = ""
+    last, prefix, argument = estimator, "", "sample_weight"
     while isinstance(last, Pipeline):
         name, last = last.steps[-1]
         prefix += f"{name}__"
@@ -49,8 +49,7 @@ def importance_weighted_aic(
     features, response = as_paired_samples(X, y, ("X", "y"))
     target, importance = response.ravel(), _as_importance(importance, features)
     weights = importance**flattening
-    scaled = Standardizer.fit(features)(features)
-    design = np.column_stack([np.ones(len(scaled)), scaled @ whitening(scaled)])
+    design = orthonormal_design(features)
     inverse = np.linalg.pinv((design.T * weights) @ design, hermitian=True)
     squares = (target - design @ inverse @ (design.T @ (weights * target))) ** 2
     variance = max(np.average(squares, weights=weights), np.finfo(float).tiny)
@@ -58,6 +57,13 @@ def importance_weighted_aic(
     # Each row's score against the inverse Hessian: for the coefficients, then for the variance.
     influence = squares * np.vecdot(design @ inverse, design) + (squares - 1) ** 2 / (2 * weights.sum())
     return float(importance @ (np.log(2 * np.pi * variance) + squares + 2 * weights * influence))
+
+
+def _as_flattenings(setting: object) -> Floats:
+    values = np.array(np.linspace(0, 1, 6) if is_auto(setting) else setting, ndmin=1)
+    if values.dtype.kind not in "fi" or not values.size or not np.all((values >= 0) & (values <= 1)):
+        raise ValueError(f'flattening must be in [0, 1], a list of such or "auto", got {setting!r}.')
+    return values
 
 
 def _as_importance(importance: ArrayLike, y: Any) -> Floats:
@@ -106,20 +112,7 @@ class ImportanceWeighted(MetaEstimatorMixin, BaseEstimator):
     ) -> Self:
         """Fit labelled rows, given either unlabelled target rows or each labelled row's importance."""
         check_choice(self.criterion, "criterion", ("cv", "aic"))
-        flattenings = np.array(
-            np.linspace(0, 1, 6)
-            if isinstance(self.flattening, str) and self.flattening == "auto"
-            else self.flattening,
-            ndmin=1,
-        )
-        if (
-            flattenings.dtype.kind not in "fi"
-            or not flattenings.size
-            or not np.all(abs(flattenings - 0.5) <= 0.5)
-        ):
-            raise ValueError(
-                f'flattening must be in [0, 1], a list of such or "auto", got {self.flattening!r}.'
-            )
+        flattenings = _as_flattenings(self.flattening)
         if (X_target is None) == (importance is None):
             raise ValueError("Pass either X_target, rows like those to be predicted, or importance.")
         # With the importance given, X goes only to the model, which may well accept text or NaN.

@@ -18,11 +18,11 @@ from estimators.kernels import (
     sample_rows,
     squared_distances,
 )
+from estimators.scaling import Standardizer
 from estimators.validation import (
     Floats,
     Grid,
     Seed,
-    Standardizer,
     as_grid,
     as_samples,
     as_two_samples,

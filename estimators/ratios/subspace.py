@@ -1,7 +1,7 @@
 """Density ratios in the subspace where two high-dimensional samples differ."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -11,8 +11,9 @@ from estimators.loocv import loocv_scores
 from estimators.projections import ascend, best_extension, moment_directions, projection_gradient
 from estimators.ratios.base import RatioEstimator, pearson_divergence
 from estimators.ratios.ulsif import ULSIF
+from estimators.scaling import whitening
 from estimators.selection import search
-from estimators.validation import Floats, check_count, whitening
+from estimators.validation import Floats, check_count
 
 SEARCH_ROWS = 2000
 SEARCH_CENTERS = 50
@@ -60,6 +61,10 @@ class SubspaceRatio(RatioEstimator):
         self.n_components_, self.projection_ = W.shape[1], white @ W
         self.estimator_ = ULSIF() if self.estimator is None else clone(self.estimator)
         self.estimator_._fit(p @ self.projection_, q @ self.projection_, rng)
+
+    def _tuned_clone(self) -> Self:
+        copy: Self = super()._tuned_clone().set_params(estimator=self.estimator_._tuned_clone())
+        return copy
 
     def _ratio(self, block: Floats) -> Floats:
         return np.asarray(self.estimator_._ratio(block @ self.projection_))

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import OneClassSVM
 
 from estimators import RatioOutlierDetector, change_points, change_scores
+from estimators.detection.significance import _aic
 
 METHODS = ["ulsif", "kliep", "novelty"]
 
@@ -119,6 +120,23 @@ def test_steady_series_have_no_change_points():
     noise = np.random.default_rng(0).standard_t(4, size=(1500, 3))
     for series in (noise, lfilter([1], [1, -0.9], noise[:, 0]), noise[:, 1].cumsum(), np.full(300, 1e9)):
         assert change_points(series).size == 0
+
+
+def test_short_wandering_series_seldom_have_a_change_point():
+    walks = np.random.default_rng(0).normal(size=(50, 400)).cumsum(axis=1)
+    assert sum(change_points(walk).size > 0 for walk in walks) <= 2
+
+
+def test_regimes_little_longer_than_the_window_are_all_found():
+    series = np.random.default_rng(0).normal(size=700) + 2 * (np.arange(700) // 70 % 2)
+    assert_allclose(change_points(series), np.arange(70, 700, 70), atol=8)
+
+
+def test_aic_of_each_order_equals_least_squares():
+    z = np.column_stack([np.ones(60), np.random.default_rng(0).normal(size=(60, 4))])
+    squares = [np.linalg.lstsq(z[:, : order + 1], z[:, -1])[1][0] for order in range(4)]
+    expected = [60 * np.log(total / (59 - order)) + 2 * order for order, total in enumerate(squares)]
+    assert_allclose(_aic(z.T @ z, 60), expected, atol=1e-6)
 
 
 def test_units_do_not_matter_and_the_count_can_be_given():
