@@ -22,8 +22,7 @@ def print_segments(file: Path, events: EventsConfig, window: int, changes: int |
     needed = 2 * (window + LAG - 1)
     with progress_bar() as progress:
         names, (table,) = read_tables([file], events)
-        keys = table.events.keys
-        machines = {key: table.only((keys == key).to_numpy()) for key in keys.unique(maintain_order=True)}
+        machines = table.by_key()
         if (longest := max(len(machine.values) for machine in machines.values())) < needed:
             raise UserError(
                 f"A window of {window:,} needs {needed:,} rows of one machine, and {file} has {longest:,}. "

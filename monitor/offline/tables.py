@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import Progress
 
+from estimators.validation import Floats, Indices
 from monitor.config.schema import EventsConfig
 from monitor.errors import UserError
 from monitor.files.load import read_events
-from monitor.pipeline.source import Batch
 from monitor.terminal import counted
 
 log = logging.getLogger(__name__)
@@ -28,25 +28,28 @@ MIN_ROWS = 10
 class Table:
     """The rows of a file that have a value in every channel."""
 
-    events: Batch
+    values: Floats
+    keys: pl.Series
+    times: NDArray[np.datetime64] | None
+    rows: NDArray[np.int64]
+    """Each row's place in the file, from 0."""
     length: int
     """The number of the file's last readable row."""
 
-    @property
-    def values(self) -> NDArray[np.float64]:
-        return self.events.values
+    def take(self, indices: Indices) -> Self:
+        times = None if self.times is None else self.times[indices]
+        return type(self)(
+            self.values[indices], self.keys.gather(indices), times, self.rows[indices], self.length
+        )
 
-    @property
-    def rows(self) -> NDArray[np.int64]:
-        assert self.events.rows is not None
-        return self.events.rows
-
-    def only(self, keep: NDArray[np.bool_]) -> Self:
-        return type(self)(self.events.filter(keep), self.length)
+    def by_key(self) -> dict[str, Self]:
+        """Return each machine's rows, in the order that the machines first appear."""
+        groups = self.keys.to_frame("key").with_row_index().group_by("key", maintain_order=True).agg("index")
+        return {key: self.take(np.array(indices)) for key, indices in groups.iter_rows()}
 
     def place(self, index: int) -> str:
         """Name a row by its number in the file, from 1 and without the header, and by its time."""
-        times = self.events.times
+        times = self.times
         time = "" if times is None else f" ({np.datetime_as_string(times[index], 's').replace('T', ' ')} UTC)"
         return f"row {self.rows[index] + 1:,}{time}"
 
@@ -77,18 +80,18 @@ def read_tables(paths: Sequence[Path], events: EventsConfig) -> tuple[list[str],
 
     tables = []
     for path, (_, batch), each in zip(paths, files, columns, strict=True):
-        batch = replace(batch, values=np.column_stack([each[name] for name in names]))
-        complete = np.asarray(np.isfinite(batch.values).all(axis=1))
-        if not complete.all():
-            log.warning(
-                "Left out %s of %s with missing values.", counted(int(np.sum(~complete)), "row"), path
-            )
-        if complete.sum() < MIN_ROWS:
+        values = np.column_stack([each[name] for name in names])
+        complete = np.flatnonzero(np.isfinite(values).all(axis=1))
+        if dropped := len(values) - len(complete):
+            log.warning("Left out %s of %s with missing values.", counted(dropped, "row"), path)
+        if len(complete) < MIN_ROWS:
             raise UserError(
-                f"{path} has {counted(int(complete.sum()), 'complete row')}, and {MIN_ROWS} are needed."
+                f"{path} has {counted(len(complete), 'complete row')}, and {MIN_ROWS} are needed."
             )
         assert batch.rows is not None
-        tables.append(Table(batch, int(batch.rows[-1]) + 1).only(complete))
+        tables.append(
+            Table(values, batch.keys, batch.times, batch.rows, int(batch.rows[-1]) + 1).take(complete)
+        )
     return names, tables
 
 
