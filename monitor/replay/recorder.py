@@ -14,7 +14,7 @@ from monitor.engine.results import Verdicts
 from monitor.files.events import LabelledBatch
 from monitor.pipeline.source import Batch
 from monitor.sinks.base import Sink
-from monitor.web.episodes import Episode
+from monitor.web.episodes import Episode, follow
 
 _FIELDS = [("time", "M8[us]"), ("change", "f4"), ("novelty", "f4"), ("state", "u1"), ("faulty", "?")]
 
@@ -43,12 +43,8 @@ class Recorder(Sink):
 
     def send(self, alerts: Sequence[Alert]) -> None:
         for alert in alerts:
-            if alert.id not in self._open:
-                self._open[alert.id] = Episode(alert, alert)
-                self._episodes[alert.key].append(self._open[alert.id])
-            self._open[alert.id].latest = alert
-            if alert.status != "firing":
-                del self._open[alert.id]
+            if (episode := follow(self._open, alert)).first is alert:
+                self._episodes[alert.key].append(episode)
 
     def observe(self, batch: Batch, verdicts: Verdicts) -> None:
         records = np.zeros(len(batch), self._layout)

@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import nan
 
 import numpy as np
 
-from monitor.engine.alerts import Alert
+from monitor.engine.alerts import Alert, ChannelShare
+from monitor.engine.announce import number
 from monitor.engine.results import FleetStatus, State, Verdicts
 from monitor.files.columns import Columns
 from monitor.files.events import UNREADABLE_ROW, UNREADABLE_VALUE
 from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.source import DEFAULT, Batch
-from monitor.replay.wording import SEVERITY_STYLES, elapsed, levels, moment, say
+from monitor.replay.wording import SEVERITY_STYLES, elapsed, moment, say
 from monitor.sinks.base import Sink
 from monitor.terminal import counted, listed
-from monitor.web.episodes import Episode
+from monitor.web.episodes import Episode, follow
 
 _MAX_INCIDENTS = 20
 _MAX_NOTICES = 10
@@ -58,15 +60,11 @@ class Summary(Sink):
 
     def send(self, alerts: Sequence[Alert]) -> None:
         for alert in alerts:
-            if episode := self._open.get(alert.id):
-                episode.latest = alert
-                if alert.status != "firing":
-                    del self._open[alert.id]
-            elif alert.status == "firing":
-                self._begin(alert)
+            if (episode := follow(self._open, alert)).first is alert and episode.open:
+                self._begin(episode)
 
-    def _begin(self, alert: Alert) -> None:
-        self._open[alert.id] = episode = Episode(alert, alert)
+    def _begin(self, episode: Episode) -> None:
+        alert = episode.first
         if alert.severity == "info":
             self._notice_count += 1
             self._notices = [*self._notices, alert][:_MAX_NOTICES]
@@ -86,9 +84,9 @@ class Summary(Sink):
         span = " to ".join(np.datetime_as_string(end, "s").replace("T", " ") for end in self._span)
         read = f"{counted(int(self._states.sum()), 'row')} of {counted(len(status.keys), 'machine')}"
         say((f"{'Read':<10}", "dim"), f"{read}, {span} UTC" if span else read)
-        for number, episode in enumerate(self._incidents, 1):
+        for place, episode in enumerate(self._incidents, 1):
             say()
-            _print_incident(number, episode)
+            _print_incident(place, episode)
         say()
         for alert in self._notices:
             say(
@@ -123,11 +121,11 @@ class Summary(Sink):
                 say(f"Most incidents: {listed(counts, _MAX_KEYS)}.")
 
 
-def _print_incident(number: int, episode: Episode) -> None:
+def _print_incident(place: int, episode: Episode) -> None:
     first, latest = episode.first, episode.latest
     onset = (first.onset, first.onset_event)
     title = f"{latest.kind}, {latest.severity}"
-    say(f"Incident {number}{_on(first.key)}: ", (title, SEVERITY_STYLES[latest.severity]))
+    say(f"Incident {place}{_on(first.key)}: ", (title, SEVERITY_STYLES[latest.severity]))
     say(f"  {latest.summary}")
     say(("  began     ", "dim"), moment(*onset))
     delay = (
@@ -141,7 +139,7 @@ def _print_incident(number: int, episode: Episode) -> None:
         lasted = elapsed(*onset, latest.time, latest.event)
         say(("  ended     ", "dim"), f"{moment(latest.time, latest.event)}, lasted {lasted}{how}")
     for channel in latest.channels[:_MAX_CHANNELS]:
-        change = f"  {levels(channel)}  ({channel.share:.0%} of the change)"
+        change = f"  {_levels(channel)}  ({channel.share:.0%} of the change)"
         say(("  channel   ", "dim"), (channel.name, "bold"), change)
 
 
@@ -166,3 +164,9 @@ def _print_caveats(status: FleetStatus, rejections: Rejections) -> None:
 
 def _on(key: str) -> str:
     return "" if key == DEFAULT else f" on {key}"
+
+
+def _levels(channel: ChannelShare) -> str:
+    """Return, for example, ``32.4 -> 28.2``."""
+    before, after = (nan if level is None else level for level in (channel.before, channel.after))
+    return f"{number(before, after)} -> {number(after, before)}"

@@ -1,13 +1,11 @@
-"""Times, lengths and levels as a person reads them."""
+"""Lines for a terminal, with times and lengths as a person reads them."""
 
 from datetime import datetime
-from math import nan
 
 from rich.console import Console
 from rich.text import Text
 
-from monitor.engine.alerts import ChannelShare, Severity
-from monitor.engine.announce import number
+from monitor.engine.alerts import Severity
 from monitor.terminal import counted, printable
 
 SEVERITY_STYLES: dict[Severity, str] = {"info": "cyan", "warning": "bold yellow", "critical": "bold red"}
@@ -35,9 +33,3 @@ def elapsed(start: str | None, start_event: int, end: str | None, end_event: int
         if seconds >= 2 * size:
             return f"{round(seconds / size, 1):g} {unit}"
     return f"{seconds:.3g} s"
-
-
-def levels(channel: ChannelShare) -> str:
-    """Return, for example, ``32.4 -> 28.2``."""
-    before, after = (nan if level is None else level for level in (channel.before, channel.after))
-    return f"{number(before, after)} -> {number(after, before)}"

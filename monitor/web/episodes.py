@@ -36,6 +36,15 @@ class Episode:
         )
 
 
+def follow(opened: dict[str, Episode], alert: Alert) -> Episode:
+    """Return the alert's episode, and keep `opened`, by id, up to date. In a new one, `first` is `alert`."""
+    episode = opened.setdefault(alert.id, Episode(alert, alert))
+    episode.latest = alert
+    if not episode.open:
+        del opened[alert.id]
+    return episode
+
+
 def place(time: str | None, event: int) -> float:
     """Epoch milliseconds, or the event's number if it has no time."""
     return round(datetime.fromisoformat(time).timestamp() * 1e6) // 1000 if time else event

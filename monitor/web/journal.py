@@ -11,7 +11,7 @@ from monitor.engine.alerts import Alert
 from monitor.engine.results import Verdicts
 from monitor.pipeline.fleet import Fleet
 from monitor.pipeline.source import Batch
-from monitor.web.episodes import Episode
+from monitor.web.episodes import Episode, follow
 from monitor.web.key_view import Floats, History
 
 _MAX_EVENTS, _MAX_BATCHES = 500_000, 5000
@@ -33,6 +33,7 @@ class Journal:
         self._batches: deque[tuple[pl.Series, Floats, Floats]] = deque()
         self._events = 0
         self._open: dict[str, Episode] = {}
+        self._prune_at = 0
         self._ended: deque[Episode] = deque(maxlen=_MAX_ENDED)
         self._to_clip: deque[Episode] = deque(maxlen=_MAX_CLIPS)
         self._clipped_at = 0.0
@@ -51,12 +52,17 @@ class Journal:
     def witness(self, alerts: Sequence[Alert]) -> None:
         with self._fleet.lock:
             for alert in alerts:
-                if alert.id not in self._open:
-                    self._open[alert.id] = Episode(alert, alert)
-                    self._to_clip.appendleft(self._open[alert.id])
-                self._open[alert.id].latest = alert
-                if alert.status != "firing":
-                    self._ended.append(self._open.pop(alert.id))
+                if (episode := follow(self._open, alert)).first is alert:
+                    self._to_clip.appendleft(episode)
+                if not episode.open:
+                    self._ended.append(episode)
+            if len(self._open) > self._prune_at:
+                self._prune()
+
+    def _prune(self) -> None:
+        """Forget the episodes of keys that have gone to another worker, whose ends will not be heard."""
+        self._open = {name: e for name, e in self._open.items() if self._fleet.find(e.first.key)}
+        self._prune_at = 2 * len(self._open)
 
     def _clip(self, episode: Episode) -> None:
         first = episode.first
@@ -91,7 +97,7 @@ class Journal:
     def episodes(self) -> dict[str, list[Episode]]:
         """By key. What is open comes from the fleet, as keys come and go with their shards."""
         opened = {alert.id: alert for alert in self._fleet.open_alerts(muted_too=True)}
-        self._open = {name: e for name, e in self._open.items() if self._fleet.find(e.first.key)}
+        self._prune()
         by_id = {episode.first.id: episode for episode in self._ended}
         for name, alert in opened.items():
             by_id[name] = Episode(self._open[name].first if name in self._open else alert, alert)
