@@ -76,27 +76,15 @@ def _from_file(path: str, given: "EventsConfig") -> str:
 def _from_topic(
     topic: str, given: "EventsConfig", servers: str | None, config: Path | None, registry: str | None
 ) -> str:
-    from msgspec import to_builtins
-
-    from monitor.config.loader import load_config
+    from monitor.config.loader import kafka_source
     from monitor.endpoint import EndpointError
-    from monitor.kafka.config import KafkaSourceConfig
     from monitor.setup.draft import draft
     from monitor.setup.samples import sample_topics
     from monitor.setup.shapes import infer_kinds
-    from monitor.validation import convert
 
-    settings = {"bootstrap_servers": "127.0.0.1:9092"}
-    if config:
-        if not ((source := load_config(config).source) and source.kafka):
-            raise UserError(f"{config} has no source.kafka.")
-        settings = to_builtins(source.kafka)
-    chosen = {
-        "topics": [topic],
-        "bootstrap_servers": servers,
-        "schema_registry": registry and {"url": registry},
-    }
-    kafka = convert(settings | {name: value for name, value in chosen.items() if value}, KafkaSourceConfig)
+    kafka = kafka_source(
+        config, topics=[topic], bootstrap_servers=servers, schema_registry=registry and {"url": registry}
+    )
     try:
         return draft(kafka, infer_kinds(sample_topics(kafka), kafka, given), {})
     except EndpointError as error:

@@ -69,25 +69,13 @@ def simulate(
 def _write_topic(
     frames: "Iterable[pl.DataFrame]", topic: str | None, servers: str | None, path: Path | None
 ) -> None:
-    from msgspec.structs import replace
-
-    from monitor.config.loader import load_config
+    from monitor.config.loader import kafka_source
     from monitor.kafka.clients import open_client
     from monitor.kafka.clients.base import KafkaFailure, Message
-    from monitor.kafka.config import KafkaSourceConfig
     from monitor.kafka.publisher import Publisher
-    from monitor.validation import convert
 
-    if path is None:
-        kafka = convert(
-            {"bootstrap_servers": "127.0.0.1:9092", "topics": [topic or "sensors"]}, KafkaSourceConfig
-        )
-    elif (source := load_config(path).source) and source.kafka:
-        kafka = source.kafka
-    else:
-        raise UserError(f"{path} has no source.kafka.")
-    kafka = replace(kafka, bootstrap_servers=servers or kafka.bootstrap_servers)
-    topic = topic or kafka.topics[0]
+    kafka = kafka_source(path, topics=topic and [topic], bootstrap_servers=servers)
+    topic = kafka.topics[0]
     log_to_stderr(daemon=False)
     try:
         with closing(Publisher(open_client(kafka), topic)) as writer:

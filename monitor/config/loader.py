@@ -4,10 +4,12 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from monitor.config.schema import Config
 from monitor.errors import UserError
+from monitor.kafka.config import KafkaSourceConfig
 from monitor.validation import convert
 
 MAX_BYTES = 1 << 20
@@ -61,6 +63,16 @@ def load_config(path: Path) -> Config:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def kafka_source(path: Path | None, **options: object) -> KafkaSourceConfig:
+    """Return the Kafka source of a config, or else a local broker's, with the `options` that are set."""
+    settings = {"bootstrap_servers": "127.0.0.1:9092", "topics": ["sensors"]}
+    if path:
+        if not ((source := load_config(path).source) and source.kafka):
+            raise UserError(f"{path} has no source.kafka.")
+        settings = msgspec.to_builtins(source.kafka)
+    return convert(settings | {name: value for name, value in options.items() if value}, KafkaSourceConfig)
 
 
 def parse_config(text: bytes) -> Config:
