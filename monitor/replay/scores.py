@@ -43,9 +43,8 @@ class ScoresFile:
             places[batch.rows - self._rows] = np.arange(len(frame))
             frame = frame.select(pl.all().gather(pl.Series(places, nan_to_null=True).cast(pl.UInt32)))
             frame = frame.with_columns(pl.col("state").fill_null("unreadable"), pl.col("alarm").fill_null(0))
-        self._file.write(
-            frame.write_csv(include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode()
-        )
+        self._file.flush()  # polars writes to the descriptor
+        frame.write_csv(self._file, include_header=False, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
         self._rows = end
 
     def finish(self, rows: int) -> None:
