@@ -38,6 +38,9 @@ MALFORMED = [
 ]
 PARTS = 40
 """Each round is written in this many parts."""
+MAX_GROWTH_MB = 8
+"""From rounds 3 to 5 to rounds 8 to 10. Readings vary by a few MB; the first two rounds fill the status
+page's journal and make room for the keys that overlap."""
 
 
 class Feed:
@@ -185,7 +188,9 @@ def main(events=100_000_000, keys=100, rounds=10, kills=5):
     print(f"{events:,} events and {rounds * kills} kills in {time.monotonic() - began:.0f} s")
     print(f"Both daemons gave the same {alerts:,} alerts, and the same state for the last {keys} keys.")
     print("MB after each round:", *map(round, megabytes))
-    assert max(megabytes[rounds // 2 :]) < 1.1 * max(megabytes[: rounds // 2]), "Memory grew."
+    growth = np.mean(megabytes[-3:]) - np.mean(megabytes[2:5])
+    print(f"Growth between rounds 3 to 5 and the last three: {growth:.1f} MB (at most {MAX_GROWTH_MB})")
+    assert growth <= MAX_GROWTH_MB, "Memory grew."
 
 
 if __name__ == "__main__":
