@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -33,6 +33,20 @@ BACKLOG = 12_000
 TIMED_S = 33
 """Longer than the checkpoint interval."""
 SETTINGS = {"events": {"key": "machine", "time": "time", "channels": CHANNELS}, "detector": None}
+
+
+@contextmanager
+def benchmark_site():
+    """Topics on a new broker. Without the means for one, the benchmark ends."""
+    if missing_tools() or sys.platform != "linux":
+        print("Skipped: this benchmark needs Linux, Java 17 and Maven.")
+        sys.exit()
+    with (
+        running_broker(heap="1g") as broker,
+        tempfile.TemporaryDirectory() as folder,
+        closing(Site(broker, "confluent-kafka", Path(folder))) as site,
+    ):
+        yield site
 
 
 def messages(plant, seconds):
@@ -246,16 +260,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["speed", "memory"])
     only = parser.parse_args().only
-    if missing_tools() or sys.platform != "linux":
-        print("Skipped: this benchmark needs Linux, Java 17 and Maven.")
-        return
     for part in (speed, memory):
         if only in (None, part.__name__):
-            with (
-                running_broker(heap="1g") as broker,
-                tempfile.TemporaryDirectory() as folder,
-                closing(Site(broker, "confluent-kafka", Path(folder))) as site,
-            ):
+            with benchmark_site() as site:
                 part(site)
 
 

@@ -1,22 +1,17 @@
 """A worker on a real broker, while 10,000 keys that began together finish learning and then re-tune."""
 
 import logging
-import tempfile
 import threading
 import time
-from contextlib import closing
-from pathlib import Path
 from urllib.request import Request, urlopen
 
 import numpy as np
 
-from benchmarks.bench_daemon import MANY_KEYS, SETTINGS, Feed
+from benchmarks.bench_daemon import MANY_KEYS, SETTINGS, Feed, benchmark_site
 from benchmarks.report import heading, row
 from monitor.cli.process import collect_garbage_seldom
 from monitor.metrics.collector import LoopCollector
 from monitor.metrics.server import serve
-from tests.kafka.broker import missing_tools, running_broker
-from tests.kafka.site import Site
 
 REFERENCE = 200
 """Shorter than the default, so that the feed is too."""
@@ -88,14 +83,7 @@ def main(site):
 
 
 if __name__ == "__main__":
-    if missing_tools():
-        print("Skipped: this benchmark needs Java 17 and Maven.")
-    else:
-        collect_garbage_seldom()
-        logging.getLogger("monitor").setLevel(logging.ERROR)
-        with (
-            running_broker(heap="1g") as broker,
-            tempfile.TemporaryDirectory() as folder,
-            closing(Site(broker, "confluent-kafka", Path(folder))) as site,
-        ):
-            main(site)
+    collect_garbage_seldom()
+    logging.getLogger("monitor").setLevel(logging.ERROR)
+    with benchmark_site() as site:
+        main(site)

@@ -85,12 +85,13 @@ class _KindDecoder:
             records = records.take(chosen)
         problems: dict[int, Problem] = {}
         events = self._matching(self._reader.read(records.values, problems))
-        tags = None
+        tags: list[Any] | None = None
         if config.tags:
-            names = _labels(events.column(config.tags.name))
-            self._report_new("tag", set(filter(None, names)))
-            events = events.take(_among(names, [None, *self._channels]))
-            tags = [tag or "" for tag in _labels(events.column(config.tags.name))]
+            tags = _labels(events.column(config.tags.name))
+            if others := set(tags).difference([None, *self._channels]):
+                self._report_new("tag", filter(None, others))
+                events = events.take(~_among(tags, others))
+                tags = _labels(events.column(config.tags.name))
         elif len(events):
             with suppress(Unusable):
                 self._report_new(
@@ -135,7 +136,7 @@ class _KindDecoder:
                 log.info("The %s %.100r is not watched. To watch it, add it to events.channels.", what, name)
 
     def _values(
-        self, events: Events, tags: list[str] | None, bad_values: list[str]
+        self, events: Events, tags: list[str | None] | None, bad_values: list[str]
     ) -> tuple[NDArray[np.float64], list[int]]:
         """Return the values, and the rows that name no channel at all."""
         config = self._config.tags
@@ -148,9 +149,12 @@ class _KindDecoder:
         blank = np.flatnonzero(np.isnan(values[:, 0])).tolist()
         nameless = [row for row in blank if all(column[row] is ABSENT for column in columns)]
         if config and config.quality:
-            qualities = [label and label.lower() for label in _labels(events.column(config.quality))]
-            values[~_among(qualities, [None, *(str(good).lower() for good in config.good)])] = np.nan
-        return values, nameless + [row for row, tag in enumerate(tags or ()) if not tag]
+            qualities, good = _labels(events.column(config.quality)), {str(g).lower() for g in config.good}
+            if bad := {label for label in set(qualities) if label is not None and label.lower() not in good}:
+                values[_among(qualities, bad)] = np.nan
+        if tags and None in tags:
+            nameless += np.flatnonzero(_among(tags, [None])).tolist()
+        return values, nameless
 
     def _keys(self, events: Events, records: Records) -> tuple[pl.Series, NDArray[np.intp]]:
         if self._config.key:
@@ -159,8 +163,8 @@ class _KindDecoder:
             of_record = records.keys()
             texts = {key: _text(key) for key in set(of_record)}
             keys = _texts(list(map(texts.__getitem__, of_record))).gather(events.messages)
-        sizes = keys.str.len_bytes().fill_null(0).to_numpy()
-        unusable = np.flatnonzero((sizes == 0) | (sizes > MAX_KEY_BYTES))
+        sizes = keys.str.len_bytes().to_numpy()
+        unusable = np.flatnonzero(~((sizes > 0) & (sizes <= MAX_KEY_BYTES)))
         return self._prefix + keys if self._prefix else keys, unusable
 
     def _times(self, events: Events, records: Records) -> NDArray[np.datetime64]:
@@ -191,12 +195,14 @@ def _numbers(column: list[Any]) -> tuple[NDArray[np.float64], list[Any]]:
 
 
 def _texts(column: list[Any]) -> pl.Series:
-    plain = {str, type(None)}.issuperset(map(type, column))
-    return pl.Series(column if plain else list(map(_label, column)), dtype=pl.String)
+    return pl.Series(_labels(column), dtype=pl.String)
 
 
 def _labels(column: list[Any]) -> list[str | None]:
-    return column if set(map(type, column)) == {str} else list(map(_label, column))
+    types = set(map(type, column))
+    if types == {int}:
+        return list(map({number: str(number) for number in set(column)}.__getitem__, column))
+    return column if types == {str} else list(map(_label, column))
 
 
 def _label(value: Any) -> str | None:
