@@ -46,12 +46,12 @@ def _best_period(values: Table, ticks: Table, rebound: Table) -> float:
     nearby = {first, last, *range(round(rough) - 1, round(rough) + 2), round(2 * rough), round(3 * rough)}
     periods = sorted(period for period in nearby if SHORTEST_PERIOD <= period <= len(rebound) - 2)
     # Foretell the later half from the earlier: a cycle that keeps no exact time is left to the forecast.
-    left = [_unforeseen(values, ticks, period) for period in periods]
+    left = [unforeseen(values, ticks, period) for period in periods]
     errors = [_mean_square(rest) for rest in left]
     if not periods or min(errors) > 0.8 * _mean_square(values):
         return 0.0
     best = int(np.argmin(errors))
-    if slips(values, ticks, periods[best]):
+    if slips(values, left[best], periods[best]):
         return 0.0
     # A wandering channel can seem to repeat, but its steps do not.
     for lag, most in ((1, 0.8), (max(periods[best] // 8, 2), 0.6)):
@@ -61,16 +61,15 @@ def _best_period(values: Table, ticks: Table, rebound: Table) -> float:
     return 0.0
 
 
-def slips(values: Table, ticks: Table, period: int) -> bool:
-    """Whether the cycle runs early or late for stretches: what it leaves then follows its own slope."""
-    rest = _unforeseen(values, ticks, period)
+def slips(values: Table, rest: Table, period: int) -> bool:
+    """Whether the cycle runs early or late for stretches: the `rest` then follows its slope."""
     cycle, reach = values - rest, max(period // 16, 1)
     slope = np.nan_to_num(cycle[2 * reach :] - cycle[: -2 * reach])
     products = np.array_split(slope * np.nan_to_num(rest[reach:-reach]), 4)
     return bool(np.mean([part.sum() ** 2 / (part @ part + 1e-9) for part in products]) > SLIP)
 
 
-def _unforeseen(values: Table, ticks: Table, period: int) -> Table:
+def unforeseen(values: Table, ticks: Table, period: int) -> Table:
     """Each value less the mean of its phase in the other half of the rows."""
     cells = ticks % period + period * (np.arange(len(values)) >= len(values) // 2)
     known = np.isfinite(values)

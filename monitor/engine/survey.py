@@ -7,7 +7,7 @@ from monitor.engine.compiled.channels import remove_cycle
 from monitor.engine.compiled.history import unroll
 from monitor.engine.compiled.layout import LANES, LONG_MEMORY, PHASES, SOURCES, Table
 from monitor.engine.compiled.moments import GLITCH, channel_moments
-from monitor.engine.cycles import find_periods, slips
+from monitor.engine.cycles import find_periods, slips, unforeseen
 from monitor.engine.relations import find_relations
 from monitor.engine.store import Key
 
@@ -36,7 +36,7 @@ def doubt_cycle(key: Key, channel: int) -> None:
     period = int(key.channels["period"][channel])
     if period and key.store.settings.cycle == "auto" and not key.store.settings.pin_reference:
         series, _, ticks = _history(key, healthy_only=False)
-        if slips(series[channel], ticks, period):
+        if slips(series[channel], unforeseen(series[channel], ticks, period), period):
             key.story.untimed.append(channel)
             key.record["survey_at"] = key.record["refit_at"] = 0
 

@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 POM = Path(__file__).with_name("pom.xml")
+PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL"
 USER, PASSWORD = "watcher", "correct-horse-battery"
 
 
@@ -45,7 +46,7 @@ def jars():
 
 
 class Broker:
-    """With `secure`, a second port speaks TLS and asks for SASL."""
+    """With `secure`, two more ports speak TLS: one asks for SASL, and one for a certificate."""
 
     def __init__(self, folder, port=None, secure=False, heap="400m"):
         self.folder = Path(folder)
@@ -60,7 +61,7 @@ class Broker:
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL",
+            "listener.security.protocol.map": PROTOCOLS,
             "log.dirs": self.folder / "data",
             "log.cleaner.dedupe.buffer.size": 8 << 20,
             "num.partitions": 4,
@@ -74,8 +75,8 @@ class Broker:
         }
         users = []
         if secure:
-            self.secure_servers = f"127.0.0.1:{free_port()}"
-            listeners += f",SASL_SSL://{self.secure_servers}"
+            self.secure_servers, self.mutual_servers = (f"127.0.0.1:{free_port()}" for _ in range(2))
+            listeners += f",SASL_SSL://{self.secure_servers},SSL://{self.mutual_servers}"
             settings |= self._security()
             users = ["--add-scram", f"SCRAM-SHA-512=[name={USER},password={PASSWORD}]"]
         settings |= {"listeners": f"{listeners},CONTROLLER://{controller}", "advertised.listeners": listeners}
@@ -86,7 +87,8 @@ class Broker:
 
     def _security(self):
         self.ca_file = self.folder / "certificate.pem"
-        store = ["-keystore", self.folder / "broker.p12", "-storepass", "changeit", "-alias", "broker"]
+        self.key_store = self.folder / "broker.p12"
+        store = ["-keystore", self.key_store, "-storepass", "changeit", "-alias", "broker"]
         names = ["-dname", "CN=127.0.0.1", "-ext", "SAN=ip:127.0.0.1"]
         for action in (
             ["-genkeypair", "-keyalg", "EC", *names],
@@ -99,9 +101,14 @@ class Broker:
             "oauthbearer": 'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="b"',
         }
         return {
-            "ssl.keystore.location": self.folder / "broker.p12",
+            "ssl.keystore.location": self.key_store,
             "ssl.keystore.password": "changeit",
             "ssl.keystore.type": "PKCS12",
+            "ssl.truststore.location": self.ca_file,
+            "ssl.truststore.type": "PEM",
+            "listener.name.ssl.ssl.client.auth": "required",
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS;User:CN=127.0.0.1",
             "sasl.enabled.mechanisms": ",".join(modules).upper(),
         } | {
             f"listener.name.sasl_ssl.{name}.sasl.jaas.config": f"org.apache.kafka.common.security.{module};"

@@ -5,6 +5,15 @@ import time
 from contextlib import closing
 
 import pytest
+from kafka import KafkaAdminClient
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourceType,
+)
 
 from monitor.config.loader import parse_config
 from monitor.errors import UserError
@@ -26,6 +35,19 @@ def scram(broker):
     return secured(broker, mechanism="SCRAM-SHA-512", username=USER, password={"env": "TEST_PASSWORD"})
 
 
+def permit(site, *grants):
+    """Each grant is a kind of resource, its name or its prefix and a star, and some operations."""
+    acls = []
+    for kind, name, *operations in grants:
+        match = ACLResourcePatternType["PREFIXED" if name.endswith("*") else "LITERAL"]
+        resource = ResourcePattern(ResourceType[kind], name.removesuffix("*"), match)
+        acls += [
+            ACL(f"User:{USER}", "*", ACLOperation[o], ACLPermissionType.ALLOW, resource) for o in operations
+        ]
+    with closing(KafkaAdminClient(bootstrap_servers=site.broker.servers)) as admin:
+        assert not admin.create_acls(acls)["failed"]
+
+
 def write_one(site, settings):
     with closing(
         Publisher(open_client(convert(site.connection | settings, Connection)), site.topic)
@@ -40,17 +62,28 @@ def unsigned_token():
     )
 
 
-def test_simulate_and_run_over_tls_with_scram(site, broker, monkeypatch):
+def test_run_over_tls_with_scram_and_the_documented_permissions(site, broker, monkeypatch):
     monkeypatch.setenv("TEST_PASSWORD", PASSWORD)
     events = {"key": "machine", "time": "time", "channels": ["flow", "pressure"]}
-    worker = site.process(kafka=scram(broker), events=events)
-    simulate = ["simulate", "--config", worker.log.with_suffix(".yaml"), "--duration", "1500s"]
+    site.topic, alerts = f"in-{site.group}", f"out-{site.group}"
+    simulate = ["simulate", "--config", site.config(events=events), "--duration", "1500s"]
     subprocess.run([*COMMAND, *simulate], check=True, cwd=ROOT)
+    permit(
+        site,
+        ("TOPIC", site.topic, "READ", "DESCRIBE"),
+        ("TOPIC", f"{site.group}-*", "READ", "WRITE", "DESCRIBE", "CREATE", "DESCRIBE_CONFIGS"),
+        ("TOPIC", alerts, "WRITE", "DESCRIBE", "CREATE"),
+        ("GROUP", site.group, "READ", "DESCRIBE"),
+        ("TRANSACTIONAL_ID", f"{site.group}-state-*", "WRITE", "DESCRIBE"),
+    )
+    worker = site.process(kafka=scram(broker), events=events, sinks=[{"kafka": {"topic": alerts}}])
     wait_until(lambda: worker.total("events_total") == 9000)
     metrics = fetch(f"{worker.url}/metrics")[1]
     assert fetch(f"{worker.url}/readyz")[0] == 200
     worker.stop()
-    assert ("pump-2", "firing") in {(alert["key"], alert["status"]) for alert in site.alerts()}
+    sent = [json.loads(value) for _, value, _ in site.read(alerts)]
+    assert ("pump-2", "firing") in {(alert["key"], alert["status"]) for alert in sent}
+    assert "State is saved." in worker.log.read_text()
     assert PASSWORD not in metrics + worker.log.read_text()
     checked = subprocess.run(
         [program("promtool"), "check", "metrics"], input=metrics, text=True, capture_output=True
@@ -61,6 +94,7 @@ def test_simulate_and_run_over_tls_with_scram(site, broker, monkeypatch):
 def test_plain_and_oauth_log_in(site, broker, tmp_path):
     (secret := tmp_path / "secret").write_text(f"{PASSWORD}\n")
     (token := tmp_path / "token").write_text(unsigned_token())
+    permit(site, ("TOPIC", site.topic, "WRITE", "DESCRIBE", "CREATE"))
     password = {"username": USER, "password": {"file": str(secret)}}
     write_one(site, secured(broker, mechanism="PLAIN", **password))
     write_one(site, secured(broker, mechanism="OAUTHBEARER", token={"file": str(token)}))
@@ -72,6 +106,22 @@ def test_plain_and_oauth_log_in(site, broker, tmp_path):
     assert body == b"grant_type=client_credentials&scope=kafka"
     assert base64.b64decode(headers["Authorization"].split()[1]).decode() == f"{USER}:{PASSWORD}"
     assert len(site.read(site.topic)) == 3
+
+
+def test_a_client_certificate_logs_in(site, broker, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST_PASSWORD", PASSWORD)
+    export = ["pkcs12", "-in", broker.key_store, "-passin", "pass:changeit", "-nocerts"]
+    subprocess.run(
+        [program("openssl"), *export, "-passout", "env:TEST_PASSWORD", "-out", tmp_path / "key"], check=True
+    )
+    files = {
+        "ca_file": str(broker.ca_file),
+        "cert_file": str(broker.ca_file),
+        "key_file": str(tmp_path / "key"),
+    }
+    tls = files | {"key_password": {"env": "TEST_PASSWORD"}}
+    write_one(site, {"bootstrap_servers": broker.mutual_servers, "tls": tls})
+    assert len(site.read(site.topic)) == 1
 
 
 @pytest.mark.parametrize(

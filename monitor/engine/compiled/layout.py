@@ -165,7 +165,7 @@ GROUP = record(
         lanes("block", FEATURES),
         lanes("radii", 2, len(WINDOWS)),
         *map(lanes, ("bandwidth", "ridge", "local_mean", "ulsif")),
-        lanes("scratch", FEATURES),
+        lanes("spare", FEATURES),
         ("active", "i4"),
         ("explained", "i4"),
         ("padding", "i4", (LANES - 2,)),
