@@ -11,7 +11,7 @@ from monitor.engine.compiled.jit import step
 from monitor.engine.compiled.layout import BLOCK, GROUP, KEY, RECENT_TIMES, Table
 
 CACHE_LINE = 64
-STAGES = 6
+STAGES = 6  # calls of `fetch_stage` for one group
 # The bytes that every event touches come first in each record, then those of every block.
 _KEY_BYTES = KEY.fields["times"][1]  # type: ignore[index]
 _EVENT_BYTES, _BLOCK_BYTES = (GROUP.fields[name][1] for name in ("whitener", "extremes"))  # type: ignore[index]
@@ -40,7 +40,7 @@ def _fetch(table: Table, slot: int, start: int, length: int) -> None:
 
 @step
 def fetch_counters(keys: Table, groups: Table, slot: int) -> None:
-    """What the other two read, so it comes a few events earlier."""
+    """What decides the other fetches, so it comes a few events earlier."""
     _fetch(keys, slot, 0, _KEY_BYTES)
     for number in range(groups.shape[1]):
         _fetch(groups, slot, number * groups.itemsize + _EVENT_BYTES - CACHE_LINE, 1)

@@ -15,10 +15,10 @@ from monitor.engine.compiled.history import (
     take_views,
     unroll,
 )
-from monitor.engine.compiled.jit import entry, fitting, step, sweep
+from monitor.engine.compiled.jit import entry, fitting, plain, step, sweep
 from monitor.engine.compiled.kliep import fit_kliep
 from monitor.engine.compiled.lanes import Lanes, Mask, any_lane, larger, narrow, smaller, where
-from monitor.engine.compiled.layout import GROUP, LANES, RATIOS, Record, Table, lanes, record
+from monitor.engine.compiled.layout import LANES, RATIOS, Record, Table, lanes, record
 from monitor.engine.compiled.level import fit_level
 from monitor.engine.compiled.moments import robust_moments
 from monitor.engine.compiled.novelty import fit_novelty
@@ -30,7 +30,6 @@ KLIEP_SHARE, ULSIF_SHARE, NOVELTY_SHARE = 0.75, 0.15, 0.1  # of the budget
 
 _RULE = record([*map(lanes, ("creeps", "direction", "min_change", "min_shift")), lanes("tolerance", RATIOS)])
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
-_GROUP_ROWS = GROUP.itemsize // (4 * LANES)
 
 
 @step
@@ -44,19 +43,20 @@ def _wanted(groups: Table, number: int, rules: Table) -> Mask:
 
 @sweep
 def _take_rules(rules: Table, first: int, rule: Fields) -> None:
-    rule.creeps, rule.direction = consecutive(rules["creeps"], first), consecutive(rules["direction"], first)
-    rule.min_change, rule.min_shift = (
-        consecutive(rules["min_change"], first),
-        consecutive(rules["min_shift"], first),
-    )
+    rule.creeps = consecutive(rules["creeps"], first)
+    rule.direction = consecutive(rules["direction"], first)
+    rule.min_change = consecutive(rules["min_change"], first)
+    rule.min_shift = consecutive(rules["min_shift"], first)
     for k in range(RATIOS):
         rule.tolerance[k] = consecutive(rules["tolerance"][:, k], first)
 
 
 @sweep
-def _copy_lanes(source: Fields, target: Fields, chosen: Mask) -> None:
-    for row in range(_GROUP_ROWS):
-        all_rows(target)[row] = where(chosen, all_rows(source)[row], all_rows(target)[row])
+def _restore_unwatched(group: Fields, before: Table) -> None:
+    """Lanes that are not watched go through a fit too, and then get their old state back."""
+    watched, rows, old_rows = group.watched > 0, all_rows(group), all_rows(all_lanes(before[0]))
+    for row in range(before.itemsize // (4 * LANES)):
+        rows[row] = where(watched, rows[row], old_rows[row])
 
 
 @sweep
@@ -67,9 +67,9 @@ def _rows_before(places: Table, count: int, end: int) -> int:
 
 
 @fitting
-def _fit_forecasts(record: Record, views: Table, wanted: Mask, offsets: Lanes, window: Window) -> Lanes:
+def _fit_forecasts(state: Record, views: Table, wanted: Mask, offsets: Lanes, window: Window) -> Lanes:
     """Decide which views can be watched, and fit their forecasts. Returns each one's number of residuals."""
-    group, sums, usable = all_lanes(record), local(SUMS), views[: window.usable]
+    group, sums, usable = all_lanes(state), local(SUMS), views[: window.usable]
     known, mean, spread = robust_moments(usable)
     group.centre = where(wanted, mean, group.centre)
     group.scale = where(wanted, 1 / larger(spread, larger(1e-15 * abs(offsets), 1e-30)), group.scale)
@@ -77,12 +77,12 @@ def _fit_forecasts(record: Record, views: Table, wanted: Mask, offsets: Lanes, w
     sum_terms(group, usable, window.ticks, sums)
     for lane in range(LANES):
         watched = sums.count[lane] >= FEWEST_VALUES
-        if record.watched[lane] != watched:
-            release(record, lane)
-        record.watched[lane] = watched
+        if state.watched[lane] != watched:
+            release(state, lane)
+        state.watched[lane] = watched
         if watched:
-            fit_forecast(record, lane, sums)
-    record.active = any_lane(group.watched > 0)
+            fit_forecast(state, lane, sums)
+    state.active = any_lane(group.watched > 0)
     return narrow(sums.count)
 
 
@@ -91,9 +91,6 @@ def _fit_detectors(
     group: Fields, views: Table, window: Window, count: Lanes, rule: Fields, budget: float, rivals: int
 ) -> None:
     """The budget is shared among `rivals` views."""
-    # Lanes that are not watched go through the sums too, and get their old state back afterwards.
-    before, unwatched = local(GROUP), group.watched == 0
-    _copy_lanes(group, before, unwatched)
     trace = empty_trace(len(views))
     forecastable = follow_views(group, views, window.ticks, trace, np.bool_(True))
     fit_level(group, trace, forecastable, rule)
@@ -103,10 +100,8 @@ def _fit_detectors(
     fit_ulsif(group, residuals, count, rule, odds / ULSIF_SHARE, window.fading)
     # With a `min_shift`, the change detectors leave most of their shares unspent.
     share = NOVELTY_SHARE * (1 + smaller(rule.min_shift, 1))
-    fit_novelty(
-        group, trace, rows, _rows_before(trace.places, rows, window.old), count, rule, odds / share, budget
-    )
-    _copy_lanes(before, group, unwatched)
+    old_rows = _rows_before(trace.places, rows, window.old)
+    fit_novelty(group, trace, rows, old_rows, count, rule, odds / share, budget)
 
 
 @entry
@@ -134,7 +129,7 @@ def refit(
     drifted = fit_channels(channels, groups, rules, rows, window, key.budget, history[slot], profiles[slot])
     hold_context(rows, rules)
 
-    rivals = 0
+    rivals = plain(0)
     for number in range(groups.size):
         wanted = narrow(_wanted(groups, number, rules))
         for lane in range(LANES):
@@ -147,6 +142,8 @@ def refit(
             count = _fit_forecasts(group, views, chosen, consecutive(channels["offset"], first), window)
             if group.active:
                 _take_rules(rules, first, rule)
+                before = groups[number : number + 1].copy()
                 _fit_detectors(all_lanes(group), views, window, count, rule, key.budget, rivals)
+                _restore_unwatched(all_lanes(group), before)
     key.fitted_rows = key.rows - lag
     return drifted
