@@ -1,7 +1,7 @@
 """Density ratios in the subspace where two high-dimensional samples differ."""
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 from sklearn.base import clone
@@ -61,10 +61,6 @@ class SubspaceRatio(RatioEstimator):
         self.n_components_, self.projection_ = W.shape[1], white @ W
         self.estimator_ = ULSIF() if self.estimator is None else clone(self.estimator)
         self.estimator_._fit(p @ self.projection_, q @ self.projection_, rng)
-
-    def _tuned_clone(self) -> Self:
-        copy: Self = super()._tuned_clone().set_params(estimator=self.estimator_._tuned_clone())
-        return copy
 
     def _ratio(self, block: Floats) -> Floats:
         return np.asarray(self.estimator_._ratio(block @ self.projection_))
