@@ -184,7 +184,7 @@ def changes():
 
 def fit_large(model, n):
     p, q, _ = problem("shift", n, n, 10, 0)
-    seconds, _ = timed(partial(model.fit, p, q))
+    seconds, _ = timed(partial(model.fit, p, q), 2)
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e9 if sys.platform == "darwin" else 1e9 / 1024
     )
