@@ -20,6 +20,7 @@ import kafka
 import numpy as np
 
 from monitor.kafka.clients.base import POLL_RECORDS
+from monitor.kafka.clients.kafka_python import FETCH_BYTES
 from monitor.plant import CHANNELS, START, Plant
 from tests.kafka.broker import missing_tools, running_broker
 from tests.kafka.site import Site
@@ -107,7 +108,10 @@ def bare_rate(servers, topic, client, count):
     """Messages per CPU-second of a consumer that does nothing with them, tuned for speed."""
     if client == "kafka-python":
         consumer = kafka.KafkaConsumer(
-            bootstrap_servers=servers, max_poll_records=POLL_RECORDS, metrics_enabled=False
+            bootstrap_servers=servers,
+            max_poll_records=POLL_RECORDS,
+            fetch_max_bytes=FETCH_BYTES,
+            metrics_enabled=False,
         )
         consumer.assign([kafka.TopicPartition(topic, number) for number in range(PARTITIONS)])
         consumer.seek_to_beginning()
@@ -206,6 +210,7 @@ def speed(site):
     for client, target in TARGETS.items():
         bare = measure_bare(feed, client)
         one_cpu, one = throughput(feed, client, 1, TIMED_S)
+        bare = (bare + measure_bare(feed, client)) / 2  # A shared machine's speed drifts.
         two_cpu, two = throughput(feed, client, 2, TIMED_S / 3)
         half_loads[client] = one_cpu / 2
         share = f"{one_cpu / bare:.0%} of bare (target {target:.0%})"

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from monitor.engine.compiled.evidence import running_evidence
 from monitor.engine.compiled.layout import LANES, RECENT_TIMES, SOURCES, Table
 from monitor.engine.reference import residuals, watched_views
 from monitor.engine.store import Key
@@ -56,20 +57,6 @@ def level(rows: Table) -> Table:
     return moments(np.where(distance <= 3 * moments(distance)[0], rows, np.nan))[0]
 
 
-def _evidence(z: Table, reach: float) -> Table:
-    """For each prefix of each row, the log likelihood ratio of a new mean, spread or lag-one correlation."""
-    known = np.isfinite(z)
-    z = np.where(known, z, 0).clip(-reach, reach).astype(np.float64)
-    count = np.maximum(known.cumsum(axis=1), 1)
-    square = (np.cumsum(z * z, axis=1) + 2) / (count + 2)
-    spread = (count + 2) / 2 * (square - 1 - np.log(square))
-    shift = z.cumsum(axis=1) ** 2 / (2 * count)
-    products = np.zeros_like(z)
-    products[:, 1:] = z[:, 1:] * z[:, :-1]
-    rhythm = products.cumsum(axis=1) ** 2 / (2 * np.cumsum(products**2, axis=1) + 4)
-    return np.stack([shift, spread, rhythm])
-
-
 def find_onset(key: Key, at_most: int) -> int:
     """How many of the latest events belong to the change that the detectors have just found."""
     groups = key.groups
@@ -81,7 +68,7 @@ def find_onset(key: Key, at_most: int) -> int:
     ):
         return 1
     backwards = residuals(key, views)[:, ::-1][:, : min(at_most, RECENT_TIMES)]
-    evidence = _evidence(backwards, 5).max(axis=0).sum(axis=0)
+    evidence = running_evidence(backwards.copy(), 5.0).max(axis=0).sum(axis=0)
     evidence -= (
         0.05 * key.store.settings.min_shift * np.arange(len(evidence))
     )  # a fainter start does not count
@@ -110,7 +97,7 @@ def diagnose(key: Key, events: int, before: Table, *, over: bool = False) -> Dia
     evidence = np.zeros((3, 2 * first_relation))
     length = stored
     if views.size:
-        running = _evidence(residuals(key, views)[:, -stored:], 1e3)
+        running = running_evidence(residuals(key, views)[:, -stored:].copy(), 1e3)
         if over:
             earliest = max(stored - LONGEST_GOODBYE - int(key.record["patience"]), 0)
             strongest = running.max(axis=0)

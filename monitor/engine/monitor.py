@@ -9,11 +9,10 @@ import numpy as np
 
 from monitor.engine import inputs, lifecycle, models, snapshot
 from monitor.engine.alerts import Alert
-from monitor.engine.compiled.batches import fitting_seconds, order_by_slot
 from monitor.engine.compiled.layout import MODE, NO_TIME, Table
-from monitor.engine.compiled.stream import advance, peek
+from monitor.engine.compiled.stream import advance, order_by_slot, peek
 from monitor.engine.modes import label_code
-from monitor.engine.reference import refresh
+from monitor.engine.reference import fitting_seconds, refresh
 from monitor.engine.results import FleetStatus, Recent, State, Verdicts
 from monitor.engine.settings import MAX_CHANNELS, DetectorSettings
 from monitor.engine.store import NOT_DUE, Key, Store
@@ -170,7 +169,7 @@ class Monitor:
         return peek(store.slots[key], array, store.policy, store.rules, keys, channels, groups, profiles)
 
     def fitting_seconds(self, keys: Any) -> Table:
-        """For each of these coming events, a rough estimate of the time that fits would take up to it.
+        """For each of these coming events, a rough estimate of the time that fits could take up to it.
 
         It helps to size a batch, since thousands of keys may fall due together.
         """
@@ -179,8 +178,7 @@ class Monitor:
         slots = inputs.encode(
             labels, rows, lambda names: [store.slots.get(n, -1) for n in names], store.slots
         )
-        size = max(len(self.channels) / 8, 1) * store.window / 1024
-        return fitting_seconds(slots, store.tables.keys) * size
+        return fitting_seconds(store, slots)
 
     def learn_baseline(self, values: Any, keys: Any = None, times: Any = None) -> None:
         """Take known-good events as the first reference of new keys; without `keys`, of every one."""

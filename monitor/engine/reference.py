@@ -9,7 +9,8 @@ from monitor.engine.compiled.history import recent_residuals
 from monitor.engine.compiled.kliep import BREWING
 from monitor.engine.compiled.layout import LANES, NO_TIME, RECENT_TIMES, Table
 from monitor.engine.compiled.refit import refit
-from monitor.engine.store import NOT_DUE, Key
+from monitor.engine.results import State
+from monitor.engine.store import NOT_DUE, Key, Store
 from monitor.engine.survey import survey
 from monitor.engine.tuning import tune
 
@@ -17,6 +18,7 @@ LAG = 32  # the latest events stay out of the reference: a change in them may no
 RETUNE_EVERY = 4096
 SURVEY_EVERY = 16_384
 SMALLEST_BUDGET = 100
+FIRST_FIT_SECONDS, REFIT_SECONDS = 0.001, 0.00025  # at eight channels and 1,024 rows
 
 
 def refresh(key: Key) -> bool | None:
@@ -52,6 +54,18 @@ def refresh(key: Key) -> bool | None:
     drifted = refit(*arguments)
     record["refit_at"] = NOT_DUE if settings.pin_reference else rows + int(pace * _refit_interval(key, rows))
     return drifted
+
+
+def fitting_seconds(store: Store, slots: Table) -> Table:
+    """Roughly how long the fits up to each event could take. A negative slot is a new key."""
+    keys, rows = store.tables.keys, np.flatnonzero(slots >= 0)
+    counts, firsts = np.bincount(slots[rows]), np.empty(len(keys), np.intp)
+    firsts[slots[rows[::-1]]] = rows[::-1]
+    due = np.flatnonzero(counts)
+    due = due[(keys["rows"][due] + counts[due] >= keys["refit_at"][due]) & (keys["state"][due] != State.OFF)]
+    seconds = np.zeros(len(slots))
+    seconds[firsts[due]] = np.where(keys["fitted_rows"][due], REFIT_SECONDS, FIRST_FIT_SECONDS)
+    return seconds.cumsum() * max(len(store.channels) / 8, 1) * store.window / 1024
 
 
 def _refit_interval(key: Key, rows: int) -> int:

@@ -141,8 +141,9 @@ class Key:
         kept = np.maximum(events, self.events - layout.RECENT_TIMES + 1)
         times = self.record["times"][kept % layout.RECENT_TIMES]
         times[times == NO_TIME] = self.record["last_time"]
+        interval = self.record["interval"]
         return np.asarray(
-            times - ((kept - events) * np.nan_to_num(self.record["interval"]) * 1e6).astype(np.int64)
+            times - ((kept - events) * interval * 1e6).astype(np.int64) if interval > 0 else times
         )
 
     def time_of(self, event: int) -> int | None:

@@ -124,6 +124,10 @@ class Worker:
         self._relay.step(caught_up=self.caught_up and self._placed_for == self._layout())
         if self._placed_for != self._layout():
             self._place()
+        return self._read()
+
+    def _read(self) -> list[Batch]:
+        """Apart from `poll`, whose frame kafka-python keeps in a cycle each time that a wait runs out."""
         records = self.cursor.poll(_POLL_S)
         if not self._membership.confirmed():  # Frozen while waiting, perhaps.
             self.recover(out_of_range=False)

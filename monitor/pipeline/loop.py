@@ -80,8 +80,8 @@ class Loop(Generic[Position]):
         batches = self.source.poll(_POLL_S)
         self.polled = time.monotonic()
         self.steward.review()
-        for batch in batches or ():
-            self.process(batch)
+        while batches:  # Emptied, since a library's traceback may keep this frame for long.
+            self.process(batches.pop(0))
         if self._desk and (tickets := self._desk.take()):
             outcomes = self.steward.obey([ticket.command for ticket in tickets])
             self.checkpoint()  # What is confirmed must outlive a crash.

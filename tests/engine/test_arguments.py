@@ -120,3 +120,13 @@ def test_bad_settings(channels, settings, message):
 def test_a_budget_in_time_needs_timestamps():
     with pytest.raises(UserError, match="no timestamps"):
         Monitor(["flow", "temp"], false_alarm_every="30d").update(VALUES)
+
+
+def test_fitting_time_is_foreseen_for_the_keys_that_fall_due_and_no_key_is_added():
+    monitor = Monitor(["x"], reference=100)
+    for key, rows in {"near": 98, "far": 50, "due": 99}.items():
+        monitor.update(np.arange(rows), key)
+    seconds = monitor.fitting_seconds(["far", "new", "due", "near", "near"])
+    assert (seconds / seconds[2]).tolist() == [0, 0, 1, 2, 2]
+    assert not monitor.fitting_seconds(["near", "far"]).any()
+    assert "new" not in monitor

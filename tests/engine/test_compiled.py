@@ -11,8 +11,8 @@ from estimators.loocv import loocv_scores
 from monitor.engine import reference, tuning
 from monitor.engine.compiled import maths
 from monitor.engine.compiled.access import load, store
-from monitor.engine.compiled.batches import order_by_slot
 from monitor.engine.compiled.layout import LANES
+from monitor.engine.compiled.stream import order_by_slot
 from tests.engine import naive
 from tests.engine.streams import monitor_for, noise
 

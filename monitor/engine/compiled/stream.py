@@ -219,3 +219,18 @@ def peek(
         scores,
     )
     return scores[0, 0], scores[1, 0]
+
+
+@entry
+def order_by_slot(slots: Table, capacity: int) -> Table:
+    """A stable sort, so that each key's state is fetched from memory once a batch."""
+    starts = np.zeros(capacity + 1, np.int64)
+    for slot in slots:
+        starts[slot + 1] += 1
+    for slot in range(capacity):
+        starts[slot + 1] += starts[slot]
+    order = np.empty(slots.size, np.int64)
+    for row in range(slots.size):
+        order[starts[slots[row]]] = row
+        starts[slots[row]] += 1
+    return order

@@ -41,6 +41,8 @@ from monitor.kafka.config import Connection, TlsConfig
 from monitor.secrets import reveal
 
 _TIMEOUT_MS = int(TIMEOUT_S * 1000)
+FETCH_BYTES = 2 << 20
+"""The library copies each response several times, which is dear for a large one."""
 _CONSUMER = {"enable_auto_commit": False, "allow_auto_create_topics": False, "metrics_enabled": False}
 
 
@@ -108,7 +110,7 @@ class _Reader:
             auto_offset_reset="none",
             isolation_level="read_committed",
             max_poll_records=POLL_RECORDS,
-            fetch_max_bytes=16 << 20,
+            fetch_max_bytes=FETCH_BYTES,
             fetch_max_wait_ms=100,
         )
 
@@ -129,8 +131,8 @@ class _Reader:
         return Records(
             [Partition(*partition) for partition in fetched],
             np.repeat(np.arange(len(fetched)), np.fromiter(map(len, fetched.values()), np.intp)),
-            np.fromiter(map(attrgetter("offset"), raw), np.int64, len(raw)),
-            list(map(attrgetter("value"), raw)),
+            np.fromiter([record.offset for record in raw], np.int64, len(raw)),
+            [record.value for record in raw],
             raw,
             attrgetter("key"),
             attrgetter("timestamp"),
