@@ -65,7 +65,7 @@ def fitting_seconds(store: Store, slots: Table) -> Table:
     due = due[(keys["rows"][due] + counts[due] >= keys["refit_at"][due]) & (keys["state"][due] != State.OFF)]
     seconds = np.zeros(len(slots))
     seconds[firsts[due]] = np.where(keys["fitted_rows"][due], REFIT_SECONDS, FIRST_FIT_SECONDS)
-    return seconds.cumsum() * max(len(store.channels) / 8, 1) * store.window / 1024
+    return np.cumsum(seconds * max(len(store.channels) / 8, 1) * store.window / 1024)
 
 
 def _refit_interval(key: Key, rows: int) -> int:

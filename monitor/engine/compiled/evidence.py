@@ -14,9 +14,9 @@ def running_evidence(residuals: Table, reach: float) -> Table:
     for view in range(views):
         known = previous = total = squares = products = product_squares = 0.0
         for t in range(length):
-            z = np.float64(residuals[view, t])
-            known += z == z
-            z, count = min(max(z, -reach), reach) if z == z else 0.0, max(known, 1.0)
+            value = residuals[view, t]
+            known += value == value
+            z, count = min(max(value, -reach), reach) if value == value else 0.0, max(known, 1.0)
             total, squares = total + z, squares + z * z
             products, product_squares = products + z * previous, product_squares + (z * previous) ** 2
             variance, previous = (squares + 2) / (count + 2), z
