@@ -1,13 +1,11 @@
 """Kernel Bayes methods beside exact answers, simpler methods and hyppo."""
 
-import resource
-import sys
 import warnings
 from itertools import product
 
 import numpy as np
 
-from benchmarks.report import heading, row, timed
+from benchmarks.report import heading, peak_bytes, row, timed
 from estimators.bayes import KernelBayesFilter, KernelBayesRule, KernelMonteCarloFilter, hsic_test, mmd_test
 from examples import _building as building
 from tests.estimators.bayes.naive import bayes_weights, kalman, linear_step, linear_system, rmse
@@ -23,7 +21,7 @@ def large_rule() -> None:
     y, draws, observation = rng.normal(x, 0.5), rng.normal(0.4, 0.5, size=(1000, 5)), np.full(5, 0.8)
     rule = KernelBayesRule()
     seconds, posterior = timed(lambda: rule.fit(x, y).posterior(observation, draws))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     row("low rank, tuning included", seconds, "s")
     row("peak memory of the whole process", peak / 1e6, "MB", at_most=1000)
 

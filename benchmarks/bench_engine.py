@@ -77,7 +77,8 @@ def cost_by_age() -> None:
 
 
 def main() -> None:
-    our_rate("coupled", 2, 20_000)  # compiles
+    our_rate("bursty", 2, 20_000, min_shift=0)  # these two compile
+    row_rate(NoveltyDetector(), 10)
     heading("Monitor.update, 8 channels, against eight river ADWINs a key")
     for keys, events in ((1, 1_000_000), (100, 1_000_000), (10_000, 2_000_000)):
         adwin = adwin_rate(keys, events)
@@ -103,7 +104,7 @@ def main() -> None:
 
     heading("Cost of an event")
     for reference in (1000, 10_000, 100_000):
-        row(f"reference {reference:,}", 1e6 / our_rate("white", 1, 1_000_000, reference=reference), "µs")
+        row(f"reference {reference:,}", 1e6 / our_rate("white", 1, 4_000_000, reference=reference), "µs")
     cost_by_age()
     costs = {width: 1e6 / our_rate("white", 1, 100_000, width=width) for width in (1, 8, 50, 300)}
     for width, cost in costs.items():

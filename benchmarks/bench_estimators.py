@@ -16,7 +16,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 import estimators as e
-from benchmarks.report import heading
+from benchmarks.report import heading, peak_bytes
 
 SHAPES = [(300, 3), (300, 40), (30_000, 3), (30_000, 40)]
 STEPS = 50
@@ -139,9 +139,9 @@ CASES = {
 
 def usage():
     """Return the CPU seconds and the peak megabytes of this process and its children."""
-    both = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    peak = max(one.ru_maxrss for one in both) * (1 if sys.platform == "darwin" else 1024)
-    return sum(one.ru_utime + one.ru_stime for one in both), peak / 1e6
+    both = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    seconds = sum(one.ru_utime + one.ru_stime for one in map(resource.getrusage, both))
+    return seconds, max(map(peak_bytes, both)) / 1e6
 
 
 def measure(name, shape, folder):

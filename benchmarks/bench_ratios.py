@@ -1,6 +1,5 @@
 """Accuracy, speed and memory of the density-ratio estimators, beside densratio, skada and scikit-learn."""
 
-import resource
 import sys
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +9,7 @@ from multiprocessing import get_context
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks.report import heading, row, timed
+from benchmarks.report import heading, peak_bytes, row, timed
 from estimators import (
     KLIEP,
     KMM,
@@ -185,9 +184,7 @@ def changes():
 def fit_large(model, n):
     p, q, _ = problem("shift", n, n, 10, 0)
     seconds, _ = timed(partial(model.fit, p, q), 2)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 1e9 / 1024
-    )
+    return seconds, peak_bytes() / 1e9
 
 
 def scaling():

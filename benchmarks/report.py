@@ -1,5 +1,7 @@
 """Timing and printing shared by the benchmarks."""
 
+import resource
+import sys
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -15,6 +17,10 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         result = work()
         seconds.append(time.process_time() - start)
     return min(seconds), result
+
+
+def peak_bytes(who: int = resource.RUSAGE_SELF) -> int:
+    return resource.getrusage(who).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def heading(title: str) -> None:

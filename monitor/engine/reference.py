@@ -16,7 +16,8 @@ from monitor.engine.tuning import tune
 
 LAG = 32  # the latest events stay out of the reference: a change in them may not have been found yet
 RETUNE_EVERY = 4096
-SURVEY_EVERY = 16_384
+SURVEY_EVERY = 16  # windows, since a survey costs in proportion to one
+RATE_EVERY = 16_384
 SMALLEST_BUDGET = 100
 FIRST_FIT_SECONDS, REFIT_SECONDS = 0.001, 0.00025  # at eight channels and 1,024 rows
 
@@ -38,12 +39,14 @@ def refresh(key: Key) -> bool | None:
         return None
 
     full, pace = rows >= 0.9 * store.window, 1.0
-    if overdue or rows >= record["survey_at"]:
+    surveying, seldom = overdue or rows >= record["survey_at"], SURVEY_EVERY * store.window
+    if surveying or rows % RATE_EVERY < stale:
         _measure_rate(key)
+    if surveying:
         survey(key)
         # A machine's own cycle may slip, so it is checked often until it has kept time for long.
-        settled = full and (rows > SURVEY_EVERY or not key.channels["period"].any())
-        record["survey_at"] = rows + (max(SURVEY_EVERY, store.window) if settled else min(rows, store.window))
+        settled = full and (rows > seldom or not key.channels["period"].any())
+        record["survey_at"] = rows + (seldom if settled else min(rows, store.window))
         pace -= 0.7 * _phase(key) * settled
     arguments = (key.slot, 0 if first else LAG, store.rules, *store.tables)
     if settings.retune and settings.ulsif and (first or key.events >= record["retune_at"]):

@@ -13,7 +13,7 @@ import numpy as np
 
 from monitor.engine.compiled.access import Fields, load, local, store
 from monitor.engine.compiled.jit import fitting, plain, step, sweep
-from monitor.engine.compiled.lanes import Lanes, clip, larger, narrow, sqrt, where
+from monitor.engine.compiled.lanes import Lanes, any_lane, clip, larger, narrow, sqrt, where
 from monitor.engine.compiled.layout import BLOCK, LANES, RATIOS, Record, Table, lanes, record
 from monitor.engine.compiled.level import residual_shift
 from monitor.engine.compiled.maths import exp, log
@@ -67,8 +67,11 @@ def update_kliep(group: Fields) -> None:
     """Set `kliep`, the log evidence as a fraction of its threshold, and the slow mixture's `log_ratio`."""
     evidence, present, basis = group.evidence, group.present, local(_BASIS)
     level, square = _tamed(group.residual)
+    involved = any_lane(group.involved > 0)
     for k in range(RATIOS):
-        normaliser = group.normalisers[k] - group.involved * group.relief[k]
+        normaliser = group.normalisers[k]
+        if involved:  # or `relief` need not be fetched from memory
+            normaliser -= group.involved * group.relief[k]
         basis.values[k] = exp(present * (_log_basis(k, level, square) - normaliser))
     # A change may begin at any event: the prior gets the share that such a fresh start is owed.
     ratio = _learn(group, basis, FAST, present / (evidence[FAST] + 1), 1.0)
