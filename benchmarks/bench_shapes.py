@@ -6,19 +6,18 @@ The events are the simulated plant's, 8 channels, and learning is included.
 import io
 import json
 import logging
-import time
 
 import fastavro
 import msgspec
 
 from benchmarks.bench_daemon import TARGETS, Feed, benchmark_site
 from benchmarks.bench_engine import our_rate
-from benchmarks.report import heading, row
+from benchmarks.report import heading, row, timed
 from monitor.cli.process import collect_garbage_seldom
 from monitor.plant import CHANNELS
 from tests.servers import web_server
 
-KEYS, SECONDS = 100, 3000
+KEYS, FIRST_SECONDS, SECONDS = 100, 200, 4000
 NAMED = {"key": "machine", "time": "timestamp", "channels": CHANNELS}
 TYPES = {"machine": "string", "timestamp": "long"} | dict.fromkeys(CHANNELS, "double")
 AVRO = {"type": "record", "name": "Pump", "fields": [{"name": n, "type": t} for n, t in TYPES.items()]}
@@ -70,43 +69,43 @@ SHAPES = {
 }
 
 
-def fill(site, shape, messages_of):
-    feed = Feed(site, KEYS)
-    for hundred in range(SECONDS // 100):
+def fill(feed, shape, seconds):
+    messages_of, _ = SHAPES[shape]
+    for _ in range(seconds // 100):
         frame = feed.plant.take(100)
         frame = frame.with_columns(timestamp=frame["time"].dt.epoch("ms")).drop("time")
         for (machine,), events in frame.group_by("machine", maintain_order=True):
-            values = [
-                m if isinstance(m, bytes) else msgspec.json.encode(m) for m in messages_of(events.to_dicts())
-            ]
-            key = f"{machine}/{hundred}" if "repartitioned" in shape else machine
+            messages = messages_of(events.to_dicts())
+            values = [m if isinstance(m, bytes) else msgspec.json.encode(m) for m in messages]
+            key = f"{machine}/{feed.plant.second}" if "repartitioned" in shape else machine
             feed.send([key] * len(values), values)
         feed.producer.flush()
 
 
-def rate(site, client, events, registry):
-    source = {"client": client, "group_id": f"{site.topic}-{client}", "session_timeout": "15s"}
-    worker = site.worker(kafka=source | {"schema_registry": {"url": registry}}, events=events, detector=None)
-    worker.until(lambda: worker.source.shards.held)
-    before, began = worker.events, time.process_time()
-    worker.until(lambda: worker.events == KEYS * SECONDS)
-    seconds = time.process_time() - began
+def rate(site, client, shape, registry):
+    """Time a backlog, once the worker has started up on the first few events."""
+    site.topic = f"feed-{len(site.workers)}"
+    feed = Feed(site, KEYS)
+    fill(feed, shape, FIRST_SECONDS)
+    source = {"client": client, "group_id": f"{site.topic}-group", "session_timeout": "15s"}
+    source["schema_registry"] = {"url": registry}
+    worker = site.worker(kafka=source, events=SHAPES[shape][1], detector=None).judge(KEYS * FIRST_SECONDS)
+    fill(feed, shape, SECONDS)
+    seconds, _ = timed(lambda: worker.until(lambda: worker.events == KEYS * feed.plant.second))
     worker.stop()
-    return (KEYS * SECONDS - before) / seconds
+    return KEYS * SECONDS / seconds
 
 
 def main():
     collect_garbage_seldom()
     logging.getLogger("monitor").setLevel(logging.ERROR)
-    our_rate("coupled", 2, 20_000)  # compiles
+    our_rate("bursty", 2, 20_000, min_shift=0)  # compiles
     with benchmark_site() as site, web_server() as registry:
         registry.replies = {"/schemas/ids/1": {"schema": json.dumps(AVRO)}}
         heading(f"One worker, {KEYS} keys")
-        for number, (shape, (messages_of, events)) in enumerate(SHAPES.items()):
-            site.topic = f"shape-{number}"
-            fill(site, shape, messages_of)
+        for shape in SHAPES:
             for client in TARGETS:
-                row(f"{shape}: {client}", rate(site, client, events, registry.url), "events/s")
+                row(f"{shape}: {client}", rate(site, client, shape, registry.url), "events/s")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """`ratiowatch run`."""
 
 import logging
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +22,8 @@ _WHERE = "The status page is at %s and metrics are at %s/metrics"
 
 def run(path: Annotated[Path, Argument(metavar="CONFIG.yaml", help="See docs/configuration.md.")]) -> None:
     """Watch a source until stopped, and carry on from saved state."""
+    # A poll is too small to share among threads, and waking them costs more than its work.
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
     from monitor.config.loader import load_config
 
     log_to_stderr(daemon=True)

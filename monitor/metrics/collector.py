@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any, get_args
 
 import numpy as np
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, Sample
 from prometheus_client.registry import Collector
 
 from monitor.engine.alerts import Alert, Severity
@@ -106,11 +106,13 @@ class LoopCollector(Collector):
             labels: places[labels] for labels in list(dict.fromkeys([*troubled, *places]))[: self._max_keys]
         }
         names = ["equipment", "key"]
+        # One set of labels serves all of a key's series, since there may be a hundred thousand.
+        rows = [(dict(zip(names, labels, strict=True)), labels[0], i) for labels, i in shown.items()]
         for name, (field, help_text) in _PER_KEY.items():
             columns = {equipment: getattr(status, field).tolist() for equipment, status in statuses.items()}
-            yield family(
-                name, help_text, names, ((labels, columns[labels[0]][i]) for labels, i in shown.items())
-            )
+            metric, series = family(name, help_text, names, []), f"ratiowatch_{name}"
+            metric.samples = [Sample(series, labels, columns[equipment][i]) for labels, equipment, i in rows]
+            yield metric
 
         opened, shares = {}, {}
         for equipment, alert in alerts:
