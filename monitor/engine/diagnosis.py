@@ -40,21 +40,25 @@ def median(rows: Table) -> Table:
     return np.asarray((ordered[(counts - 1) // 2, columns] + ordered[counts // 2, columns]) / 2)
 
 
+def _mean(rows: Table, chosen: Table) -> Table:
+    counts = np.add.reduce(chosen, axis=0, dtype=float)
+    counts[counts == 0] = np.nan
+    return np.asarray(np.add.reduce(np.where(chosen, rows, 0), axis=0) / counts)
+
+
 def moments(rows: Table) -> tuple[Table, Table]:
     """Mean and standard deviation by column, without NaN."""
     known = np.isfinite(rows)
-    counts = np.where(known.any(axis=0), known.sum(axis=0), np.nan)
-    mean = np.where(known, rows, 0).sum(axis=0) / counts
-    return mean, np.sqrt((np.where(known, rows - mean, 0) ** 2).sum(axis=0) / counts)
+    mean = _mean(rows, known)
+    return mean, np.sqrt(_mean((rows - mean) ** 2, known))
 
 
 def level(rows: Table) -> Table:
     """By column, the mean of the values near the median, which neither outliers nor coarse steps distort."""
     if not len(rows):
         return np.full(rows.shape[1], np.nan)
-    middle = median(rows)
-    distance = abs(rows - middle)
-    return moments(np.where(distance <= 3 * moments(distance)[0], rows, np.nan))[0]
+    distance = abs(rows - median(rows))
+    return _mean(rows, distance <= 3 * _mean(distance, np.isfinite(distance)))
 
 
 def find_onset(key: Key, at_most: int) -> int:
@@ -79,12 +83,11 @@ def find_onset(key: Key, at_most: int) -> int:
 
 def levels_before(key: Key, events: int) -> Table:
     """Each channel's level before the latest `events`; for a cyclic one, at the same phase."""
-    rows = key.latest(key.stored_rows)
-    before = level(rows[-events - BEFORE_ROWS : -events])
+    before = level(key.latest(events + BEFORE_ROWS)[:-events])
     for channel in np.flatnonzero(key.channels["period"]):
         period = round(key.channels["period"][channel])
         back = -(-events // period) * period
-        before[channel] = level(rows[-events - back : -back, [channel]])[0]
+        before[channel] = level(key.latest(events + back)[:-back, [channel]])[0]
     return np.where(np.isfinite(before), before, key.channels["mean"])
 
 
@@ -120,8 +123,8 @@ def diagnose(key: Key, events: int, before: Table, *, over: bool = False) -> Dia
     rows = key.latest(stored)[:length, ranked] if over else key.latest(min(stored, PRESENT_ROWS))[:, ranked]
     after = level(rows)
     spread = max(float(key.channels["spread"][lead]), 1e-30)
-    spread_after = float(np.nan_to_num(moments(rows)[1][0]))
-    moved = float(np.nan_to_num(abs(after[0] - before[lead]))) / spread
+    spread_after = float(np.fmax(moments(rows[:, :1])[1][0], 0))
+    moved = float(np.fmax(abs(after[0] - before[lead]), 0)) / spread
     widened = abs(np.log(spread_after / spread + 1e-3)) * (length >= 4)
     symptom: Symptom = "level"
     if related[lead] > 3 * own[lead] + 3 and moved < 2:
