@@ -20,7 +20,7 @@ import kafka
 import numpy as np
 
 from monitor.kafka.clients.base import POLL_RECORDS
-from monitor.kafka.clients.kafka_python import FETCH_BYTES
+from monitor.kafka.clients.kafka_python import FETCHING
 from monitor.plant import CHANNELS, START, Plant
 from tests.kafka.broker import missing_tools, running_broker
 from tests.kafka.site import Site
@@ -107,12 +107,7 @@ def catch_up(worker):
 def bare_rate(servers, topic, client, count):
     """Messages per CPU-second of a consumer that does nothing with them, tuned for speed."""
     if client == "kafka-python":
-        consumer = kafka.KafkaConsumer(
-            bootstrap_servers=servers,
-            max_poll_records=POLL_RECORDS,
-            fetch_max_bytes=FETCH_BYTES,
-            metrics_enabled=False,
-        )
+        consumer = kafka.KafkaConsumer(bootstrap_servers=servers, metrics_enabled=False, **FETCHING)
         consumer.assign([kafka.TopicPartition(topic, number) for number in range(PARTITIONS)])
         consumer.seek_to_beginning()
 
@@ -213,7 +208,7 @@ def speed(site):
         bare = (bare + measure_bare(feed, client)) / 2  # A shared machine's speed drifts.
         two_cpu, two = throughput(feed, client, 2, TIMED_S / 3)
         half_loads[client] = one_cpu / 2
-        share = f"{one_cpu / bare:.0%} of bare (target {target:.0%})"
+        share = f"{one_cpu / bare:.1%} of bare (target {target:.0%})"
         print(f"{client}, {KEYS:,} keys: per CPU-second, and per second")
         print(f"  bare consumer {bare:>10,.0f}")
         print(f"  one worker    {one_cpu:>10,.0f} {one:>10,.0f}  {share}")

@@ -25,7 +25,6 @@ from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssi
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from monitor.kafka.clients.base import (
-    POLL_RECORDS,
     TIMEOUT_S,
     GroupListener,
     KafkaFailure,
@@ -41,8 +40,8 @@ from monitor.kafka.config import Connection, TlsConfig
 from monitor.secrets import reveal
 
 _TIMEOUT_MS = int(TIMEOUT_S * 1000)
-FETCH_BYTES = 2 << 20
-"""The library copies each response several times, which is dear for a large one."""
+FETCHING = {"fetch_max_bytes": 4 << 20, "max_poll_records": 25_000}
+"""The library copies each response several times, which is dear for a larger one. A poll takes one whole."""
 _CONSUMER = {"enable_auto_commit": False, "allow_auto_create_topics": False, "metrics_enabled": False}
 
 
@@ -107,10 +106,9 @@ class _Reader:
         self._consumer = KafkaConsumer(
             **settings,
             **_CONSUMER,
+            **FETCHING,
             auto_offset_reset="none",
             isolation_level="read_committed",
-            max_poll_records=POLL_RECORDS,
-            fetch_max_bytes=FETCH_BYTES,
             fetch_max_wait_ms=100,
         )
 
