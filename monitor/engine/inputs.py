@@ -2,13 +2,16 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from monitor.engine.compiled.clock import microseconds
 from monitor.engine.compiled.layout import Table
 from monitor.errors import UserError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 NO_CODES = np.zeros(0, np.int64)
 NOT_HELD = np.zeros((0, 0), bool)
@@ -77,6 +80,14 @@ class Coded(NamedTuple):
     places: Table
 
 
+def coded(column: "pl.Series") -> Coded:
+    """Of text without nulls."""
+    import polars as pl
+
+    distinct = column.unique(maintain_order=True)
+    return Coded(distinct.to_list(), column.cast(pl.Enum(distinct)).to_physical().to_numpy())
+
+
 def as_labels(name: str, labels: Any, rows: int) -> list[Any] | str | Coded:
     """One label for all rows, or one for each."""
     if type(labels) is list:
@@ -84,11 +95,15 @@ def as_labels(name: str, labels: Any, rows: int) -> list[Any] | str | Coded:
         return labels
     if isinstance(labels, str | int | np.integer):
         return str(labels)
-    pl = sys.modules.get("polars")
-    if pl and isinstance(labels, pl.Series) and labels.dtype == pl.String and not labels.has_nulls():
+    polars = sys.modules.get("polars")
+    if (
+        polars
+        and isinstance(labels, polars.Series)
+        and labels.dtype == polars.String
+        and not labels.has_nulls()
+    ):
         _check_length(name, len(labels), rows)
-        distinct = labels.unique(maintain_order=True)
-        return Coded(distinct.to_list(), labels.cast(pl.Enum(distinct)).to_physical().to_numpy())
+        return coded(labels)
     return as_labels(
         name, labels.to_list() if hasattr(labels, "to_list") else np.asarray(labels, object).tolist(), rows
     )

@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-import polars as pl
+import numpy as np
 
+from monitor.engine.inputs import coded
 from monitor.kafka.clients.base import TIMEOUT_S, Client, Offsets, Partition, Records
 from monitor.messages.decoder import Decoder
 from monitor.messages.rows import Rows
@@ -15,9 +16,11 @@ _RECORDS_PER_PARTITION = 5000
 
 def origins_of(rows: Rows, records: Records) -> list[tuple[str, Partition]]:
     """Each key with each partition that it came from, once."""
-    pairs = pl.DataFrame({"key": rows.keys, "origin": records.origins[rows.messages]})
-    keys, origins = (column.to_list() for column in pairs.unique(maintain_order=True))
-    return list(zip(keys, map(records.partitions.__getitem__, origins), strict=True))
+    (keys, places), partitions = coded(rows.keys), records.partitions
+    pairs = np.sort(places.astype(np.intp) * len(partitions) + records.origins[rows.messages])
+    distinct = pairs[np.diff(pairs, prepend=-1) > 0]
+    key_places, origins = (part.tolist() for part in np.divmod(distinct, len(partitions)))
+    return list(zip(map(keys.__getitem__, key_places), map(partitions.__getitem__, origins), strict=True))
 
 
 def sample(client: Client, group: str, starts: Offsets, ends: Offsets) -> Iterator[Records]:
