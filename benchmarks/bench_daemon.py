@@ -4,6 +4,7 @@ The feed is the simulated plant as JSON, 8 channels. The detector and the checkp
 """
 
 import argparse
+import gc
 import json
 import os
 import subprocess
@@ -169,6 +170,7 @@ def latencies_ms(feed, worker, rate):
     chunks = list(messages(feed.plant, int(rate * TIMED_S / KEYS)))
     goal = judged([worker]) + sum(len(keys) for keys, _ in chunks)
     done = threading.Event()
+    gc.freeze()  # Or a search of those millions of messages would hold up the listener.
 
     def listen():
         while not done.is_set():

@@ -15,6 +15,7 @@ from monitor.kafka.config import KafkaSourceConfig
 from monitor.kafka.shards import Shards
 from monitor.kafka.worker import Worker
 from monitor.messages.decoder import Decoder
+from monitor.pipeline.build import warm_up
 from monitor.pipeline.rejections import Rejections
 from monitor.pipeline.source import Batch
 
@@ -39,6 +40,7 @@ class KafkaSource:
         log.info("Reading %s with %s.", ", ".join(kafka.topics), client.name)
 
         def connect() -> Worker:
+            warm_up()
             while True:
                 try:
                     return Worker(client, config, kafka, shards, decoder, rejections, self.desk, self.obey)

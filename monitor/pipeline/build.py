@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from numba.core import event
 
 from monitor.config.schema import Equipment
@@ -21,6 +22,13 @@ def build_monitor(equipment: Equipment, channels: Sequence[str]) -> Monitor:
         columns, batch = read_baseline(Path(equipment.baseline), equipment.events, channels)
         monitor.learn_baseline(batch.values, batch.keys if columns.key else None, batch.times)
     return monitor
+
+
+def warm_up() -> None:
+    """Load or compile the engine's loops on a made-up fault, so that no real alert waits for that."""
+    values = np.random.default_rng(0).normal(size=(240, 2))
+    values[220:] += 10
+    Monitor(["x", "y"], reference=100).update(values, keys=["a", "b"] * 120)
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
