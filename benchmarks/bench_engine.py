@@ -8,6 +8,7 @@ from river import anomaly, base, drift
 from benchmarks.detection.simulated import healthy
 from benchmarks.report import heading, row, timed
 from monitor import Monitor
+from monitor.pipeline.build import warm_up
 from monitor.river import ChangeDetector, NoveltyDetector
 
 BATCH = 5000
@@ -77,8 +78,8 @@ def cost_by_age() -> None:
 
 
 def main() -> None:
-    our_rate("bursty", 2, 20_000, min_shift=0)  # these two compile
-    row_rate(NoveltyDetector(), 10)
+    warm_up()
+    row_rate(NoveltyDetector(), 10)  # compiles `peek`
     heading("Monitor.update, 8 channels, against eight river ADWINs a key")
     for keys, events in ((1, 1_000_000), (100, 1_000_000), (10_000, 2_000_000)):
         adwin = adwin_rate(keys, events)

@@ -11,7 +11,6 @@ import fastavro
 import msgspec
 
 from benchmarks.bench_daemon import TARGETS, Feed, benchmark_site
-from benchmarks.bench_engine import our_rate
 from benchmarks.report import heading, row, timed
 from monitor.cli.process import collect_garbage_seldom
 from monitor.plant import CHANNELS
@@ -99,7 +98,6 @@ def rate(site, client, shape, registry):
 def main():
     collect_garbage_seldom()
     logging.getLogger("monitor").setLevel(logging.ERROR)
-    our_rate("bursty", 2, 20_000, min_shift=0)  # compiles
     with benchmark_site() as site, web_server() as registry:
         registry.replies = {"/schemas/ids/1": {"schema": json.dumps(AVRO)}}
         heading(f"One worker, {KEYS} keys")

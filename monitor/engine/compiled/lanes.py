@@ -19,6 +19,8 @@ Lanes: TypeAlias = Any
 Mask: TypeAlias = Any
 
 _INDEX = ir.IntType(32)
+_BITS = ir.VectorType(_INDEX, LANES)
+_EXPONENT_BIAS, _MANTISSA_BITS = _BITS([127] * LANES), _BITS([23] * LANES)  # of a float32
 
 
 class LanesType(types.Type):
@@ -193,9 +195,8 @@ def power_of_two(_: Any, whole: Any) -> Any:
     """For whole numbers from -126 to 127, by writing a float32's exponent."""
 
     def build(builder: Any, whole: Any) -> Any:
-        integers = ir.VectorType(_INDEX, LANES)
-        biased = builder.add(builder.fptosi(whole, integers), integers([127] * LANES))
-        return builder.bitcast(builder.shl(biased, integers([23] * LANES)), whole.type)
+        biased = builder.add(builder.fptosi(whole, _BITS), _EXPONENT_BIAS)
+        return builder.bitcast(builder.shl(biased, _MANTISSA_BITS), whole.type)
 
     return NARROW(whole), _lowering(build, NARROW)
 
@@ -205,8 +206,7 @@ def binary_exponent(_: Any, value: Any) -> Any:
     """The whole part of log₂ of a positive float32."""
 
     def build(builder: Any, value: Any) -> Any:
-        integers = ir.VectorType(_INDEX, LANES)
-        biased = builder.lshr(builder.bitcast(value, integers), integers([23] * LANES))
-        return builder.sitofp(builder.sub(biased, integers([127] * LANES)), value.type)
+        biased = builder.lshr(builder.bitcast(value, _BITS), _MANTISSA_BITS)
+        return builder.sitofp(builder.sub(biased, _EXPONENT_BIAS), value.type)
 
     return NARROW(value), _lowering(build, NARROW)

@@ -17,6 +17,7 @@ Ahead = tuple[int, int, int]
 
 CACHE_LINE = 64
 STAGES = 6  # calls of `fetch_stage` for one group
+_SELDOM_TOUCHED = ("relief", "hold", "level_hold", "linger", "confirmed", "far", "radii", "spare")
 _KEY_BYTES, _ACTIVE = KEY.fields["times"][1], GROUP.fields["active"][1]  # type: ignore[index]
 
 
@@ -30,16 +31,7 @@ def _touched() -> tuple[list[int], list[int]]:
     """The parts of a group that every healthy event touches, and those that only the end of a block does."""
     event, block = np.zeros(1, GROUP), np.zeros(1, GROUP)
     for name in takewhile(lambda name: name != "whitener", GROUP.names or ()):
-        event[name] = name not in (
-            "relief",
-            "hold",
-            "level_hold",
-            "linger",
-            "confirmed",
-            "far",
-            "radii",
-            "spare",
-        )
+        event[name] = name not in _SELDOM_TOUCHED
     block["radii"] = block["blocks"] = 1
     block["whitener"] = np.tri(FEATURES)[..., None]
     return _cover(event), _cover(block)
